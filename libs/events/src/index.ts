@@ -1,0 +1,4 @@
+export * from './event.js';
+export * from './json.js';
+export * from './read-event.js';
+export * from './time.js';
