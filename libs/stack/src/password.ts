@@ -1,0 +1,10 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { writePrivateFile } from './system/files.js';
+
+/** Made on the first start. Hex, so that it needs no quoting in a URL, SQL or a settings file. */
+export async function loadPassword(file: string): Promise<string> {
+  if (!existsSync(file)) await writePrivateFile(file, randomBytes(24).toString('hex'));
+  return (await readFile(file, 'utf8')).trim();
+}
