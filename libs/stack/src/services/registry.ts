@@ -22,9 +22,10 @@ export function registrySpec({ dataDir, tools, ports }: Site): ServiceSpec {
     'quarkus.datasource.jdbc.initial-size': 1,
     'quarkus.datasource.jdbc.min-size': 1,
     'registry.rules.global.validity': 'FULL',
-    'registry.ccompat.use-canonical-hash': true,
-    // Would open a second port.
-    'com.arjuna.ats.arjuna.coordinator.transactionStatusManagerEnable': false,
+    // If on, it hands schemas back with their fields sorted, and records then decode wrongly.
+    'registry.ccompat.use-canonical-hash': false,
+    // One request at a time: two that create the same subject at once would get a 409.
+    'quarkus.thread-pool.max-threads': 1,
   });
   return {
     name: 'registry',
