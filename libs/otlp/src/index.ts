@@ -1,0 +1,3 @@
+export * from './errors.js';
+export type { Signal } from './protobuf.js';
+export * from './request.js';
