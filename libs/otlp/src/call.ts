@@ -1,6 +1,7 @@
 import { LIMITS } from '#lib/events';
 import type { EventDraft } from '#lib/events';
 import { finishReason } from './content.js';
+import { LABELS } from './conventions.js';
 import type { Reading } from './reading.js';
 import { isFields, structured, toText } from './values.js';
 
@@ -73,8 +74,10 @@ export function readCall(event: EventDraft, reading: Reading): void {
   if (reason) reading.keep('finish_reason', reason);
   const call = reading.take('tool_call_id', label);
   if (call) reading.keep('tool_call_id', call);
-  const user = reading.peek('user_id', label);
-  if (user) reading.keep('user_id', user);
+  for (const key of LABELS) {
+    const value = reading.peek(key, label);
+    if (value) reading.keep(key, value);
+  }
 }
 
 /** Fills in an `annotation` from a `gen_ai.evaluation.result`. */

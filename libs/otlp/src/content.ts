@@ -1,6 +1,6 @@
 import type { EventDraft } from '#lib/events';
 import { CHOICE_EVENT, MESSAGE_EVENTS } from './conventions.js';
-import { partsOrText, readMessage, readMessages, readPrompt } from './messages.js';
+import { partsOrText, readMessages, readPrompt, toMessages } from './messages.js';
 import type { Message } from './messages.js';
 import type { Reading } from './reading.js';
 import { isFields, structured, toText } from './values.js';
@@ -26,7 +26,7 @@ export class Transcript {
     else {
       const { id, content, ...rest } = own;
       const ids = id == null ? {} : { [role === 'tool' ? 'tool_call_id' : 'id']: id };
-      for (const message of readMessage({ ...ids, ...rest, content: partsOrText(content) }, role)) {
+      for (const message of toMessages([{ ...ids, ...rest, content: partsOrText(content) }], role)) {
         this.prompt.push(message);
       }
     }
@@ -37,7 +37,7 @@ export class Transcript {
     const parsed = structured(message);
     const isMessage = isFields(parsed) && (parsed === message || 'role' in parsed);
     const fields = isMessage ? parsed : { content: partsOrText(message) };
-    for (const item of readMessage({ finish_reason, ...fields }, 'assistant')) this.answer.push(item);
+    for (const item of toMessages([{ finish_reason, ...fields }], 'assistant')) this.answer.push(item);
     for (const [key, value] of Object.entries(rest)) reading.keep(`${CHOICE_EVENT}.${key}`, value);
   }
 }
@@ -80,17 +80,17 @@ function withReferences(raw: string, references: Map<string | null | undefined, 
   return result + raw.slice(copied);
 }
 
-/** Keeps what the sender gave besides the messages, without a second copy of their text. */
-function keepRaw(
+/** What the sender gave besides the messages, such as the raw request, without a second copy of their text. */
+function takeRaw(
   reading: Reading,
   meaning: 'input' | 'output',
-  texts: () => [string | null | undefined, string][],
-): void {
-  reading.take(meaning, (value, key) => {
+  messages: Message[],
+): { key: string; text: string } | null | undefined {
+  return reading.take(meaning, (value, key) => {
     const raw = toText(value);
-    const references = new Map(texts());
-    if (!references.has(raw)) reading.keep(key, withReferences(raw, references));
-    return true;
+    const place = (index: number): string => (meaning === 'input' ? `messages.${index}` : 'output');
+    const references = new Map(messages.map(({ content }, index) => [content, place(index)]));
+    return references.has(raw) ? null : { key, text: withReferences(raw, references) };
   });
 }
 
@@ -103,25 +103,27 @@ function takeText(reading: Reading, meaning: 'input' | 'output'): string | undef
 /** The first source that has messages. The others are kept as attributes, unless they say the same. */
 function choose(reading: Reading, side: 'prompt' | 'answer', told: Message[]): Message[] {
   const role = side === 'prompt' ? 'unknown' : 'assistant';
-  const listed = reading.take(side, side === 'prompt' ? readPrompt : readMessages) ?? [];
-  const spread = reading.spread(side).flatMap((item) => readMessage(item, role));
-  const [chosen = [], ...others] = [listed, spread, told].filter((messages) => messages.length > 0);
-  for (const other of others) {
-    if (toText(other) !== toText(chosen)) reading.keep(`otel.other_${side}`, other);
+  let chosen = reading.take(side, side === 'prompt' ? readPrompt : readMessages) ?? [];
+  for (const other of [toMessages(reading.spread(side), role), told]) {
+    if (chosen.length === 0) chosen = other;
+    else if (other.length > 0 && toText(other) !== toText(chosen)) reading.keep(`otel.other_${side}`, other);
   }
   return chosen;
 }
 
 function readInput(reading: Reading, told: Message[]): Content {
   const history = choose(reading, 'prompt', told);
-  const instructions = reading.take('instructions', (value) => readMessage({ content: partsOrText(value) }, 'system'));
+  const instructions = reading.take('instructions', (value) => toMessages([{ content: partsOrText(value) }], 'system'));
   const isRepeated = instructions?.length === 1 && toText(instructions[0]) === toText(history[0]);
   const messages = instructions && !isRepeated ? [...instructions, ...history] : history;
   if (history.length === 0) {
     const input = takeText(reading, 'input') ?? reading.take('prompt', toText);
     return { messages: instructions, input };
   }
-  keepRaw(reading, 'input', () => messages.map(({ content }, index) => [content, `messages.${index}`]));
+  const raw = takeRaw(reading, 'input', messages);
+  // A model call's input is its messages. Any other span may have more, such as a graph's state.
+  if (reading.role !== 'llm') return { messages, input: raw?.text };
+  if (raw) reading.keep(raw.key, raw.text);
   return { messages };
 }
 
@@ -130,15 +132,18 @@ function readOutput(reading: Reading, told: Message[]): string | undefined {
   const answers = choose(reading, 'answer', told);
   const [first] = answers;
   if (first === undefined) return takeText(reading, 'output') ?? reading.take('answer', toText);
-  const { role, content, finish_reason, ...rest } = first;
-  const reason = reading.take('finish_reason', finishReason) ?? finish_reason;
+  const reason = reading.take('finish_reason', finishReason) ?? answers.at(-1)!.finish_reason;
   if (reason) reading.keep('finish_reason', reason);
-  keepRaw(reading, 'output', () => answers.map((answer) => [answer.content, 'output']));
-  if (answers.length > 1 || rest.tool_calls != null || !['assistant', 'model'].includes(role)) {
+  const raw = takeRaw(reading, 'output', answers);
+  if (raw) reading.keep(raw.key, raw.text);
+  if (answers.length > 1 || first.tool_calls != null || !['assistant', 'model', 'tool'].includes(first.role)) {
     return toText(answers.map((answer) => ({ ...answer, tool_calls: structured(answer.tool_calls) })));
   }
-  for (const [key, value] of Object.entries(rest)) if (value != null) reading.keep(`output.${key}`, value);
-  return content ?? undefined;
+  for (const key of Object.keys(first)) {
+    if (key === 'role' || key === 'content' || (key === 'finish_reason' && first[key] === reason)) continue;
+    reading.keep(`output.${key}`, first[key]);
+  }
+  return first.content ?? undefined;
 }
 
 export function finishReason(value: unknown): string | undefined {
@@ -152,25 +157,12 @@ export function readContent(reading: Reading, transcript: Transcript): Content {
   return content;
 }
 
-/** A tool's arguments and result are text, even where they came dressed as a message. */
+/** Some senders give a tool's arguments as a message. */
 export function readToolContent(reading: Reading, transcript: Transcript): Content {
-  const input = takeText(reading, 'input');
-  const output = takeText(reading, 'output');
   const content = readContent(reading, transcript);
-  const [only, ...more] = content.messages ?? [];
-  const { role: _role, content: text, tool_call_id: id, ...rest } = only ?? ({ role: '' } as Message);
-  if (input === undefined && more.length === 0 && Object.keys(rest).length === 0) {
-    if (id != null) reading.add('gen_ai.tool.call.id', id);
-    content.input ??= text;
-    if (content.input === text) content.messages = undefined;
-  }
-  for (const [field, value] of [
-    ['input', input],
-    ['output', output],
-  ] as const) {
-    if (value === undefined) continue;
-    if (content[field] != null && content[field] !== value) reading.keep(`otel.other_${field}`, content[field]);
-    content[field] = value;
-  }
-  return content;
+  if (content.input !== undefined || content.messages?.length !== 1) return content;
+  const { role, content: input, tool_call_id: id, ...rest } = content.messages[0]!;
+  if (role !== 'tool' || Object.keys(rest).length > 0) return content;
+  if (id != null) reading.add('gen_ai.tool.call.id', id);
+  return { input, output: content.output };
 }

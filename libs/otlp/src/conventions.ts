@@ -38,25 +38,20 @@ export const ROLES: Record<string, Partial<Record<Role, string[]>>> = {
 
 const usage = (...names: string[]): string[] => names.map((name) => `gen_ai.usage.${name}`);
 
+/** Where OpenLLMetry and the Vercel AI SDK put their users' own keys. */
+const metadata = (name: string): string[] =>
+  ['traceloop.association.properties', 'ai.telemetry.metadata', 'ai.settings.context'].map((at) => `${at}.${name}`);
+
 /** The attributes that carry each meaning. */
 export const KEYS = {
   agent: ['gen_ai.agent.name', 'agent.name', 'ai.telemetry.functionId'],
   /** Names whatever the span is. */
   entity: ['traceloop.entity.name', 'graph.node.id'],
-  conversation: [
-    'gen_ai.conversation.id',
-    'session.id',
-    'traceloop.association.properties.session_id',
-    'ai.telemetry.metadata.sessionId',
-    'ai.settings.context.sessionId',
-  ],
-  user_id: [
-    'user.id',
-    'enduser.id',
-    'traceloop.association.properties.user_id',
-    'ai.telemetry.metadata.userId',
-    'ai.settings.context.userId',
-  ],
+  conversation: ['gen_ai.conversation.id', 'session.id', ...metadata('session_id'), ...metadata('sessionId')],
+  user_id: ['user.id', 'enduser.id', ...metadata('user_id'), ...metadata('userId')],
+  objective_type: metadata('objective_type'),
+  feature: metadata('feature'),
+  version: metadata('version'),
 
   provider: ['gen_ai.provider.name', 'llm.provider', 'gen_ai.system', 'llm.system', 'ai.model.provider'],
   model_requested: ['gen_ai.request.model', 'llm.request.model_name', 'ai.model.id'],
@@ -141,6 +136,9 @@ export const KEYS = {
 
 export type Meaning = keyof typeof KEYS;
 
+/** The reserved attributes that label a session. */
+export const LABELS = ['user_id', 'objective_type', 'feature', 'version'] as const;
+
 /** The values of `outcome` that mean failure. */
 export const FAILURES = new Set(['failure', 'error']);
 
@@ -172,6 +170,8 @@ export const CONTENT_EVENTS = new Set([DETAILS_EVENT, 'gen_ai.content.prompt', '
 export const EXCEPTION_EVENTS = new Set(['exception', 'gen_ai.client.operation.exception']);
 export const EVALUATION_EVENT = 'gen_ai.evaluation.result';
 
+/** The fields of a message that hold its text or its parts. */
+export const PART_LISTS = new Set(['content', 'parts', 'contents']);
 /** The `type` of a message's part, in the GenAI, OpenAI, Anthropic and Vercel dialects. */
 export const PART_TYPES = {
   text: new Set<unknown>(['text', 'input_text', 'output_text', undefined]),

@@ -1,10 +1,12 @@
 import type { EventDraft } from '#lib/events';
-import { PART_TYPES, RESULT_KEYS } from './conventions.js';
+import { PART_LISTS, PART_TYPES, RESULT_KEYS } from './conventions.js';
 import { isFields, structured, toText } from './values.js';
 import type { Fields } from './values.js';
 
 /** Any further field of a message is kept too: `readEvent` turns it into an attribute. */
 export type Message = NonNullable<EventDraft['messages']>[number] & Fields;
+
+const asList = (value: unknown): unknown[] => (Array.isArray(value) ? value : [value]);
 
 /** The text of a part that holds nothing else. */
 function textOf(part: unknown): string | undefined {
@@ -15,8 +17,7 @@ function textOf(part: unknown): string | undefined {
 }
 
 /** Text parts are joined by line breaks. Anything richer, such as an image, stays JSON. */
-function contentOf(parts: unknown[]): string | undefined {
-  if (parts.length === 0) return undefined;
+function contentOf(parts: unknown[]): string {
   const texts = parts.map(textOf);
   return texts.includes(undefined) ? toText(parts) : texts.join('\n');
 }
@@ -34,35 +35,43 @@ function resultMessage(part: Fields): Message {
 }
 
 /** One message in any dialect. Each tool result in it becomes a message of its own. */
-export function readMessage(raw: unknown, defaultRole: string): Message[] {
-  if (!isFields(raw)) return [{ role: defaultRole, content: toText(raw) }];
-  const { role, parts, contents, content, tool_calls: listedCalls, ...rest } = raw;
+function addMessage(messages: Message[], raw: Fields, defaultRole: string): void {
+  const message: Message = { role: toText(raw.role) || defaultRole };
+  const before = messages.length;
   const calls: unknown[] = [];
-  const results: Message[] = [];
   const others: unknown[] = [];
-  for (const part of [content, parts, contents].flat()) {
-    if (part == null) continue;
-    if (!isFields(part)) others.push(part);
-    else if (PART_TYPES.call.has(part.type) || part.toolUse) calls.push(part);
-    else if (PART_TYPES.result.has(part.type)) results.push(resultMessage(part));
-    else if (isFields(part.toolResult) && Object.keys(part).length === 1) results.push(resultMessage(part.toolResult));
-    else others.push(part);
+  for (const key of Object.keys(raw)) {
+    const value = raw[key];
+    if (value == null || key === 'role') continue;
+    if (key === 'tool_calls') for (const call of asList(structured(value))) calls.push(call);
+    else if (!PART_LISTS.has(key)) message[key === '__proto__' ? 'field.__proto__' : key] = value;
+    else {
+      for (const part of asList(value)) {
+        if (!isFields(part)) others.push(part);
+        else if (PART_TYPES.call.has(part.type) || part.toolUse) calls.push(part);
+        else if (PART_TYPES.result.has(part.type)) messages.push(resultMessage(part));
+        else if (isFields(part.toolResult) && Object.keys(part).length === 1)
+          messages.push(resultMessage(part.toolResult));
+        else others.push(part);
+      }
+    }
   }
-  if (listedCalls != null) for (const call of [structured(listedCalls)].flat()) calls.push(call);
-
-  const message: Message = { role: toText(role) || defaultRole, ...rest };
   if (others.length > 0) message.content = contentOf(others);
   if (calls.length > 0) message.tool_calls = toText(calls);
-  if (results.length === 0) return [message];
-  return Object.keys(message).length === 1 ? results : [...results, message];
+  if (messages.length === before || Object.keys(message).length > 1) messages.push(message);
+}
+
+export function toMessages(items: unknown[], defaultRole: string): Message[] {
+  const messages: Message[] = [];
+  for (const item of items) addMessage(messages, isFields(item) ? item : { content: item }, defaultRole);
+  return messages;
 }
 
 /** A list of messages, structured or as JSON text. Undefined if the value is anything else. */
 export function readMessages(value: unknown): Message[] | undefined {
   const list = structured(value);
   if (!Array.isArray(list) || list.length === 0) return undefined;
-  if (!list.every((item) => isFields(item) && typeof item.role === 'string')) return undefined;
-  return list.flatMap((item) => readMessage(item, 'user'));
+  return list.every((item) => isFields(item) && typeof item.role === 'string') ? toMessages(list, 'user') : undefined;
 }
 
 /** Text, or a list of parts that may have come as JSON text. Other JSON is the speaker's own, and stays exact. */
@@ -81,5 +90,5 @@ export function readPrompt(value: unknown): Message[] | undefined {
   if (Object.keys(rest).length > 0 || (text != null && messages != null)) return undefined;
   const history = typeof text === 'string' ? [{ role: 'user', content: text }] : readMessages(messages ?? text);
   if (history === undefined || system == null) return history;
-  return [...(readMessages([system].flat()) ?? readMessage({ content: system }, 'system')), ...history];
+  return [...(readMessages(asList(system)) ?? toMessages([{ content: system }], 'system')), ...history];
 }

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { EventDraft } from '#lib/events';
 import { identifier } from './call.js';
-import { KEYS } from './conventions.js';
+import { KEYS, LABELS } from './conventions.js';
 import { eachAttribute, keep, toText } from './values.js';
 import type { Fields } from './values.js';
 
@@ -59,11 +59,10 @@ export class Origin {
   }
 }
 
-const LABELS = new Set(['service.name', 'objective_type', 'feature', 'version', 'user_id']);
+const ALWAYS_COPIED = new Set<string>(['service.name', ...LABELS]);
 
-/** Attributes that label a session are always copied. */
 function isLabel([key]: [string, string]): boolean {
-  return LABELS.has(key);
+  return ALWAYS_COPIED.has(key);
 }
 
 function size(entries: [string, string][]): number {

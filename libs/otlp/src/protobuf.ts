@@ -89,12 +89,32 @@ const TYPES = Object.fromEntries(NAMES.map((name) => [name, root.lookupType(name
 /** Two bytes make an object, so a message's size alone does not bound the memory that it takes. */
 const MAX_FIELDS = 1_000_000;
 
+const LONGEST_REUSED = 80;
+const RECENT = new Array<string>(4096).fill('');
+
 class BoundedReader extends protobuf.BufferReader {
   private fields = 0;
 
   override tag(): number {
     if (++this.fields > MAX_FIELDS) throw new InvalidOtlp('it has more than the limit of a million fields');
     return super.tag();
+  }
+
+  /** Most strings are the same few keys. Reusing one saves decoding it, and hashing it at each look-up. */
+  override string(): string {
+    const { buf, pos } = this;
+    const length = buf[pos]!;
+    if (!(length <= LONGEST_REUSED && pos + length < this.len)) return super.string();
+    const slot = (length * 127 + buf[pos + length]! * 31 + buf[pos + ((length + 1) >> 1)]!) % RECENT.length;
+    const recent = RECENT[slot]!;
+    let same = recent.length === length;
+    for (let at = 0; same && at < length; at++) {
+      const byte = buf[pos + 1 + at]!;
+      same = byte < 0x80 && byte === recent.charCodeAt(at);
+    }
+    if (!same) return (RECENT[slot] = super.string());
+    this.pos += 1 + length;
+    return recent;
   }
 }
 

@@ -1,8 +1,10 @@
 import type { EventDraft } from '#lib/events';
+import { KEYS } from './conventions.js';
 import type { Span } from './span.js';
 
 /** Longer text is content, not a label, and the root's own event holds it. Cutting it could hide a secret's shape. */
 const MAX_LABEL = 1024;
+const CONTENT = new Set([...KEYS.input, ...KEYS.output, ...KEYS.prompt, ...KEYS.answer]);
 
 /** What the user asked for, if the root span says so in a few words, and otherwise its name. */
 function objectiveOf(root: Span['step']): string | null | undefined {
@@ -20,7 +22,7 @@ export function sessionEvents(root: Span['step']): EventDraft[] {
   const attributes: Record<string, string> = Object.create(null);
   for (const key in root.attributes) {
     const value = root.attributes[key]!;
-    if (value.length <= MAX_LABEL && !key.startsWith('otel.events.')) attributes[key] = value;
+    if (value.length <= MAX_LABEL && !CONTENT.has(key) && !key.startsWith('otel.events.')) attributes[key] = value;
   }
   return [
     {

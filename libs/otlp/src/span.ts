@@ -129,7 +129,7 @@ export function readSpan(raw: Fields): Span {
   eachAttribute(raw.attributes, reading.add);
   const parent = readId(raw.parentSpanId, 8);
   if (parent === undefined) reading.keep('otel.parentSpanId', oddText(raw.parentSpanId));
-  const role = roleOf(reading, parent === null);
+  const role = (reading.role = roleOf(reading, parent === null));
   const end = timeOf(raw, 'endTimeUnixNano', reading) || undefined;
   const start = timeOf(raw, 'startTimeUnixNano', reading);
   const step: Span['step'] = {

@@ -46,7 +46,9 @@ export function structured(value: unknown): unknown {
 
 function isShallow(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return true;
-  return levels > 0 && Object.values(value).every((item) => isShallow(item, levels - 1));
+  if (levels === 0) return false;
+  for (const key in value) if (!isShallow((value as Fields)[key], levels - 1)) return false;
+  return true;
 }
 
 /** A 64-bit integer: digits or a number in JSON, two halves from protobufjs. */
@@ -59,6 +61,7 @@ function integer(value: unknown): bigint | undefined {
 }
 
 function intValue(value: unknown): unknown {
+  if (isFields(value) && value.high === 0) return (value.low as number) >>> 0;
   const exact = integer(value);
   if (exact === undefined) return value;
   return Number.isSafeInteger(Number(exact)) ? Number(exact) : exact;
@@ -90,7 +93,7 @@ export function keep<T>(target: Record<string, T>, key: string, value: T, prefix
   if (target[key] === undefined) target[key] = value;
   else if (target[key] !== value) {
     let free = `${prefix}.${key}`;
-    if (target[free] !== undefined) free = `${prefix}.${nextRepeat(target)}.${key}`;
+    while (target[free] !== undefined) free = `${prefix}.${nextRepeat(target)}.${key}`;
     target[free] = value;
   }
 }
