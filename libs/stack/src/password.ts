@@ -3,8 +3,10 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { writePrivateFile } from './system/files.js';
 
-/** Made on the first start. Hex, so that it needs no quoting in a URL, SQL or a settings file. */
+/** Hex, so that it needs no quoting in a URL, SQL or a settings file. */
+export const newPassword = (): string => randomBytes(24).toString('hex');
+
 export async function loadPassword(file: string): Promise<string> {
-  if (!existsSync(file)) await writePrivateFile(file, randomBytes(24).toString('hex'));
+  if (!existsSync(file)) await writePrivateFile(file, newPassword());
   return (await readFile(file, 'utf8')).trim();
 }

@@ -40,6 +40,17 @@ export async function freePort(except: number[] = []): Promise<number> {
   throw new Error(`Cannot listen on ${LOOPBACK}.`);
 }
 
+/** A default port that is taken gives way to a free one. */
+export async function choosePorts(choice: PortChoice): Promise<Ports> {
+  const ports: Ports = { ...DEFAULT_PORTS };
+  for (const name of NAMES) {
+    if (choice === 'free' || !(await isFree(ports[name]))) {
+      ports[name] = await freePort(Object.values(ports));
+    }
+  }
+  return ports;
+}
+
 /** Chooses ports on the first start and keeps them, because producers are set up with them. */
 export async function loadPorts(file: string, choice: PortChoice): Promise<Ports> {
   if (existsSync(file)) {
@@ -50,12 +61,7 @@ export async function loadPorts(file: string, choice: PortChoice): Promise<Ports
       throw new Error(`${file} must give a port for each of ${names}. Mend or delete it.`, { cause });
     }
   }
-  const ports: Ports = { ...DEFAULT_PORTS };
-  for (const name of NAMES) {
-    if (choice === 'free' || !(await isFree(ports[name]))) {
-      ports[name] = await freePort(Object.values(ports));
-    }
-  }
+  const ports = await choosePorts(choice);
   await writePrivateFile(file, `${JSON.stringify(ports, null, 2)}\n`);
   return ports;
 }

@@ -2,28 +2,16 @@ import { closeSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { loadPassword } from './password.js';
-import { loadPorts, LOOPBACK, type PortChoice } from './ports.js';
+import { loadPorts, type PortChoice } from './ports.js';
 import { provision } from './provision/provision.js';
+import { type RunningServices, serviceEnv } from './service-env.js';
 import { kafkaSpec } from './services/kafka.js';
-import { DATABASE, postgresSpec } from './services/postgres.js';
+import { postgresSpec } from './services/postgres.js';
 import { redisSpec } from './services/redis.js';
 import { registrySpec, registryUrl } from './services/registry.js';
 import { Service } from './services/service.js';
 import type { ServiceName, Site } from './services/spec.js';
 import { takeLock } from './system/lock.js';
-
-export type ServiceEnv = {
-  CAUSELOG_DATABASE_URL: string;
-  CAUSELOG_REDIS_URL: string;
-  CAUSELOG_KAFKA_BROKERS: string;
-  CAUSELOG_REGISTRY_URL: string;
-};
-
-/** Running services, however they were started. */
-export interface RunningServices {
-  env: ServiceEnv;
-  stop(): Promise<void>;
-}
 
 export interface Services extends RunningServices {
   names: ServiceName[];
@@ -59,12 +47,14 @@ export async function startServices(options: ServiceOptions): Promise<Services> 
   try {
     const portsFile = join(dataDir, 'ports.json');
     const ports = await loadPorts(portsFile, options.ports);
-    const databasePassword = await loadPassword(join(dataDir, 'postgres.password'));
-    const redisPassword = await loadPassword(join(dataDir, 'redis.password'));
+    const passwords = {
+      postgres: await loadPassword(join(dataDir, 'postgres.password')),
+      redis: await loadPassword(join(dataDir, 'redis.password')),
+    };
     const site: Site = { dataDir, tools, ports };
     const specs = [
-      postgresSpec(site, databasePassword),
-      redisSpec(site, redisPassword),
+      postgresSpec(site, passwords.postgres),
+      redisSpec(site, passwords.redis),
       kafkaSpec(site),
       ...(options.registryUrl ? [] : [registrySpec(site)]),
     ];
@@ -75,12 +65,7 @@ export async function startServices(options: ServiceOptions): Promise<Services> 
     log(`Starting ${names.join(', ')}; their logs are in ${logDir}`);
     await Promise.all([...services.values()].map((each) => each.start()));
     return {
-      env: {
-        CAUSELOG_DATABASE_URL: `postgres://${DATABASE}:${databasePassword}@${LOOPBACK}:${ports.postgres}/${DATABASE}`,
-        CAUSELOG_REDIS_URL: `redis://:${redisPassword}@${LOOPBACK}:${ports.redis}`,
-        CAUSELOG_KAFKA_BROKERS: `${LOOPBACK}:${ports.kafka}`,
-        CAUSELOG_REGISTRY_URL: options.registryUrl || registryUrl(ports),
-      },
+      env: serviceEnv(ports, passwords, options.registryUrl || registryUrl(ports)),
       names,
       stop,
       service(name: ServiceName): Service {

@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync, existsSync, openSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -20,7 +21,7 @@ export interface ServiceHome {
 export class Service {
   /** Called when the process ends unasked, after it was ready. */
   onCrash: (() => void) | undefined;
-  readonly logFile: string;
+  private readonly logFile: string;
   private child: ChildProcess | undefined;
   private queue: Promise<unknown> = Promise.resolve();
 
@@ -81,6 +82,7 @@ export class Service {
     this.child = child;
     try {
       await this.untilReady(child);
+      if (!isRunning(child)) throw new Error(`${name} died as it started. See ${this.logFile}.`);
     } catch (error) {
       await this.end(killSignal);
       throw error;
@@ -92,15 +94,14 @@ export class Service {
 
   /** Reads the log rather than the port, where some other process might answer. */
   private async untilReady(child: ChildProcess): Promise<void> {
-    let output = '';
-    child.once('error', (error) => (output = error.message));
+    await once(child, 'spawn');
     const deadline = Date.now() + START_TIMEOUT_MS;
     do {
-      output = readFileSync(this.logFile, 'utf8');
+      const output = readFileSync(this.logFile, 'utf8');
       if (output.includes(this.spec.readyLine)) return this.spec.afterStart?.();
       await sleep(100);
     } while (isRunning(child) && Date.now() < deadline);
-    const tail = lastLines(readFileSync(this.logFile, 'utf8') || output);
+    const tail = lastLines(readFileSync(this.logFile, 'utf8'));
     throw new Error(`${this.spec.name} did not start. The end of ${this.logFile}:\n${tail}`);
   }
 }
