@@ -31,9 +31,11 @@ const longestValid =
     return rest.length;
   };
 
+/** The lengths that go with each first digit. One long id in ten passes Luhn's check alone. */
+const CARD_SHAPE = /^(?:[25]\d{15}|3\d{13,15}|4\d{12}(?:\d{3}){0,2}|6\d{15}(?:\d{3})?)$/;
+
 function isCard(digits: string): boolean {
-  // Only Visa issued 13 digits; times in milliseconds have as many.
-  if (digits.length < (digits.startsWith('4') ? 13 : 14) || digits.length > 19) return false;
+  if (!CARD_SHAPE.test(digits)) return false;
   const luhn = [...digits].reverse().reduce((sum, digit, at) => {
     const value = Number(digit) * (at % 2 ? 2 : 1);
     return sum + (value > 9 ? value - 9 : value);
