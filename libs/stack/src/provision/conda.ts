@@ -5,7 +5,7 @@ import type { Workshop } from './workshop.js';
 export const findConda = (): string | undefined =>
   findProgram('micromamba') || process.env['MAMBA_EXE'] || findProgram('conda') || process.env['CONDA_EXE'];
 
-export async function condaCreate(workshop: Workshop, prefix: string, packages: string[]): Promise<void> {
+export async function condaCreate(workshop: Pick<Workshop, 'run'>, prefix: string, packages: string[]): Promise<void> {
   const channel = ['--override-channels', '--channel', 'conda-forge'];
   await workshop.run({
     program: findConda() ?? 'micromamba',
