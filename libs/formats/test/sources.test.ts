@@ -83,7 +83,7 @@ describe('ids', () => {
       const { events } = await read(samples[format]);
       for (let count = 2; count < lines.length; count++) {
         const early = (await read(lines.slice(0, count).join(''))).events.filter(
-          ({ event_id }) => !/^end-/.test(event_id),
+          ({ event_id }) => !event_id.startsWith('end-'),
         );
         expect(events.slice(0, early.length)).toEqual(early);
       }

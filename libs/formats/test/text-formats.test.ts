@@ -132,7 +132,8 @@ describe("BabyAGI's console", () => {
         "Adding new tasks to task_storage\n{'task_name': 'Dig', 'task_id': 2}\n" +
         section('TASK LIST', ' • Dig') +
         section('NEXT TASK', 'Dig') +
-        section('TASK RESULT', 'Dug.\nDone.'),
+        section('TASK RESULT', 'Dug.') +
+        '\n****TASK PRIORITIZATION AGENT RESPONSE****\n\nDone.\n',
     );
     expect(result.steps('llm')[1]).toMatchObject({
       name: 'task creation',

@@ -60,10 +60,10 @@ class Loop {
   constructor(private readonly run: HashedRun) {}
 
   read({ title, line, lines: all }: Section): void {
-    const [lines, afterDone] =
-      /^(TASK RESULT|.* RESPONSE)$/.test(title) && textOfLines(all).endsWith('\nDone.') && this.settings.mode
-        ? splitAt(all, /^Done\.$/)
-        : [all];
+    // The original script prints this when its queue is empty.
+    const last = all.findLastIndex(({ text }) => text !== '');
+    const done = title === 'TASK PRIORITIZATION AGENT RESPONSE' && all[last]?.text === 'Done.';
+    const lines = done ? all.slice(0, last) : all;
     if (title === 'OBJECTIVE') this.readObjective(line, lines);
     else if (title === 'TASK LIST') this.list(line, tasksIn(lines));
     else if (title === 'NEXT TASK') this.next(line, lines);
@@ -75,8 +75,8 @@ class Loop {
       if (title === '') this.objective = /babyagi\S* "([^"\n]+)"/.exec(textOfLines(lines))?.[1];
       this.log(line, lines, title);
     }
-    if (afterDone || title === 'TASK ENDING' || title === 'SESSION SUMMARY') {
-      this.run.end(all.at(-1)?.number ?? line, { output: this.result, attributes: { stop_reason: 'finished' } });
+    if (done || title === 'TASK ENDING' || title === 'SESSION SUMMARY') {
+      this.run.end(all[last]?.number ?? line, { output: this.result, attributes: { stop_reason: 'finished' } });
       this.ended = true;
     }
   }
