@@ -42,6 +42,8 @@ async function run(side: Side, shape: Shape): Promise<Cost> {
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const round = (value: number): number => Number(value.toFixed(2));
 
+await promisify(execFile)('npm', ['run', 'build'], { cwd: new URL('../../clients/typescript', import.meta.url) });
+
 const rows = [];
 for (const shape of ['llm', 'tool'] as const) {
   const costs: Record<Side, Cost[]> = { causelog: [], otel: [] };

@@ -34,7 +34,7 @@ export class Channel {
   private readonly dropped = new Map<string, number>();
   private readonly flushes = new Map<number, (delivered: boolean) => void>();
   private flushCount = 0;
-  private isExiting = false;
+  private exitBy: number | undefined;
   private isStopped = false;
 
   constructor(private readonly settings: Settings) {
@@ -66,7 +66,7 @@ export class Channel {
     if (!isWritten) this.dropped.set(where.session_id, (this.dropped.get(where.session_id) ?? 0) + 1);
     else if (this.dropped.size > 0) this.reportDropped();
     // An exit listener that runs after ours has no later chance.
-    if (this.isExiting) this.flushNow();
+    if (this.exitBy !== undefined) this.flushNow();
   }
 
   /** Takes the same way as events, so that none can overtake it. */
@@ -92,8 +92,8 @@ export class Channel {
   /** Blocks, which is the only way to wait once `process.exit` or an uncaught error is ending the program. */
   private flushNow(): void {
     if (this.isStopped) return;
-    const timeoutMs = this.isExiting ? 0 : this.settings.exitTimeoutMs;
-    this.isExiting = true;
+    this.exitBy ??= performance.now() + this.settings.exitTimeoutMs;
+    const timeoutMs = Math.max(0, this.exitBy - performance.now());
     this.reportDropped();
     const done = new Int32Array(new SharedArrayBuffer(4));
     this.post({ flush: this.flushCount++, timeoutMs, done });

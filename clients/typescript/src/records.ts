@@ -15,8 +15,23 @@ const NUMBERS = [
   'cost_usd',
 ];
 const FIELDS = [
-  ...['event_type', 'session_id', 'context_trace_id', 'agent', 'step_id', 'parent_step_id', 'name', 'input', 'output'],
-  ...['status', 'error_type', 'error_message', 'provider', 'model_requested', 'model_served', 'causes', ...NUMBERS],
+  'event_type',
+  'session_id',
+  'context_trace_id',
+  'agent',
+  'step_id',
+  'parent_step_id',
+  'name',
+  'input',
+  'output',
+  'status',
+  'error_type',
+  'error_message',
+  'provider',
+  'model_requested',
+  'model_served',
+  'causes',
+  ...NUMBERS,
 ];
 const MESSAGE_FIELDS = ['role', 'content', 'name', 'tool_calls', 'tool_call_id'] as const;
 

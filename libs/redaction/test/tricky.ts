@@ -6,7 +6,14 @@ const pieces = [
   ...names,
   ...names.flatMap((name) => [`${name}=`, `${name}: `, `"${name}":`]),
   ...'"\'\\:=,;&@ \n-.{}[]()né😀\u00a0\u212a',
-  ...['Bearer ', 'https://u:', '@h', 'fake123', '123456', 'a=b', '[REDACTED:secret]', 'FAKE0fake'.repeat(3)],
+  'Bearer ',
+  'https://u:',
+  '@h',
+  'fake123',
+  '123456',
+  'a=b',
+  '[REDACTED:secret]',
+  'FAKE0fake'.repeat(3),
 ];
 
 /** Text made of the pieces that the patterns look for, in any order. */
