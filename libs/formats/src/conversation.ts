@@ -59,7 +59,7 @@ export class Conversation {
 
   private isByModel(turn: Turn): boolean {
     if (turn.byModel !== undefined) return turn.byModel;
-    if (this.style.roles === 'openai') return /^(assistant|model|ai)$/i.test(turn.role ?? '');
+    if (this.style.roles === 'openai') return turn.calls.length > 0 || /^(assistant|model|ai)$/.test(turn.role ?? '');
     if (turn.calls.length > 0) return true;
     return this.turns > 0 && turn.role !== 'system' && Boolean(turn.text?.trim()) && !NOT_A_MODEL.test(turn.speaker);
   }

@@ -36,7 +36,10 @@ export class Splitter {
 }
 
 export function lineOf(raw: string, number: number): Line {
-  return { number, raw, text: (raw.includes('\x1b') ? stripVTControlCharacters(raw) : raw).trimEnd() };
+  const text = (raw.includes('\x1b') ? stripVTControlCharacters(raw) : raw).trimEnd();
+  // In a console copied from a web page every space may be a no-break one, which would hide its labels.
+  const copied = text.includes('\u00a0') && !text.includes(' ') && !/^\[?\{/.test(text);
+  return { number, raw, text: copied ? text.replaceAll('\u00a0', ' ') : text };
 }
 
 /** Joins pieces into whole lines. */

@@ -91,6 +91,9 @@ function open(head: string, context: Context, name: string | undefined): PieceSi
       text = TEXT_FORMATS.find((candidate) => (format ? candidate.name === format.name : candidate.recognises(line)));
       return format ?? text;
     });
+    const late = recognised ? undefined : lines.find((line) => line.number > 1 && /^[[{]$/.test(line.text));
+    if (late)
+      throw new Unreadable(`this is not JSON, which begins only at line ${late.number}; remove what comes before`);
     if (!recognised) throw new Unreadable(NOT_RECOGNISED);
   }
   const reader = text

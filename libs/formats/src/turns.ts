@@ -37,6 +37,8 @@ export interface Turn {
   attributes?: Record<string, string>;
 }
 
+export const ROLES = ['system', 'developer', 'user', 'human', 'assistant', 'model', 'ai', 'tool', 'function'];
+
 const CALL_PARTS = ['tool_use', 'function_call'];
 const RESULT_PARTS = ['tool_result', 'function_call_output'];
 const NOT_BY_MODEL =
@@ -81,6 +83,8 @@ export function usageOf(value: unknown): Details {
   };
 }
 
+const isToolRole = (role: string | undefined): boolean => role === 'tool' || role === 'function';
+
 function callOf(value: unknown): Call {
   const call = fieldsOf(value);
   const target = isFields(call.function) ? call.function : call;
@@ -112,10 +116,11 @@ function partKind(part: unknown): 'call' | 'result' | 'thinking' | 'text' {
 }
 
 export function turnOf(message: Fields, line: number): Turn {
-  const role = textOf(message.role)?.trim();
+  const stated = textOf(message.role)?.trim();
+  const role = ROLES.find((known) => known === stated?.toLowerCase()) ?? stated;
   const type = textOf(message.type) ?? '';
   const isItem = role === undefined && message.source === undefined;
-  const isResult = /^(tool|function)$/i.test(role ?? '');
+  const isResult = isToolRole(role);
   const parts = isItem ? [message] : isResult ? [] : listOf(message.content);
   const partsOf = (kind: string): unknown[] => parts.filter((part) => partKind(part) === kind);
   const calls = [
@@ -168,7 +173,7 @@ export function promptMessages(turn: Turn): NonNullable<Details['messages']> {
     content: output,
     tool_call_id: id,
   }));
-  if (results.length > 0 && (turn.text === undefined || /^(tool|function)$/i.test(turn.role ?? ''))) return results;
+  if (results.length > 0 && (turn.text === undefined || isToolRole(turn.role))) return results;
   return [
     ...results,
     { role: turn.role ?? 'user', name: turn.name, content: turn.text, tool_calls: callsText(turn.calls) },

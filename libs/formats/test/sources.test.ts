@@ -169,6 +169,7 @@ test.each([
   ['Dear diary,\nnothing happened.', /not recognised/],
   ['{\n"spans": []\n}', /not recognised/],
   [Buffer.from(`\ufeff${samples.react}`, 'utf16le'), /not UTF-8/],
+  [`// saved today\n${samples.messages}`, /begins only at line 2/],
   [Buffer.from(samples.messages, 'latin1'), /not UTF-8/],
 ])('a source of no use is refused by cause (%#)', async (source, cause) => {
   const { events, problems } = await read(source);

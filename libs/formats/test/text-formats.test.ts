@@ -72,6 +72,10 @@ describe('Thought/Action/Observation text', () => {
     expect(result.of('session.ended')[1].output).toBe('Noon');
   });
 
+  test('no-break spaces from a web page hide no label', async () => {
+    expect((await read(samples.react.replaceAll(' ', '\u00a0'))).events).toEqual((await read(samples.react)).events);
+  });
+
   test('lines outside any episode are reported', async () => {
     expect((await read(`$ python run.py\n${samples.react}stray\n`)).problems.map(({ line }) => line)).toEqual([1, 16]);
   });

@@ -5,7 +5,7 @@ import { Unusable } from '../output.js';
 import type { Output } from '../output.js';
 import { HashedRun } from '../run.js';
 import type { Details } from '../run.js';
-import { isMessage, turnOf, usageOf } from '../turns.js';
+import { ROLES, isMessage, turnOf, usageOf } from '../turns.js';
 import type { Turn } from '../turns.js';
 import { attributesOf, fieldsOf, isFields, listOf, textOf } from '../values.js';
 import type { Fields } from '../values.js';
@@ -127,6 +127,9 @@ class MessageListReader implements Reader<JsonRecord> {
     const magentic = isMagenticOne(turns);
     const roles = magentic || isAutoGen(chat, turns) ? 'autogen' : 'openai';
     const run = new HashedRun(this.out, roles === 'openai' ? 'openai' : 'autogen-history');
+    const odd = roles === 'openai' ? turns.findIndex(({ role }) => !ROLES.includes(role!)) : -1;
+    if (odd >= 0)
+      this.out.notice(turns[odd]!.line, `entry ${odd + 1} has an unknown role, and is kept as a plain message`);
     const [first, last] = [turns[0]!, turns.at(-1)!];
     const lead = turns.find(({ role, speaker }, index) =>
       roles === 'openai' ? role === 'assistant' : index > 0 && !NOT_A_MODEL.test(speaker),
