@@ -45,12 +45,11 @@ let programScope: Scope | undefined;
 
 /** What happens outside any session goes to one that lasts as long as the program. */
 function openProgramSession(): Scope {
-  let session: Step | undefined;
+  const session = startSession(basename(process.argv[1] ?? 'node'));
   // Ahead of the listener that flushes.
   process.prependListener('exit', (code) =>
-    session?.end(code ? { status: 'error', attributes: { stop_reason: `exit code ${code}` } } : undefined),
+    session.end(code ? { status: 'error', attributes: { stop_reason: `exit code ${code}` } } : undefined),
   );
-  session = startSession(basename(process.argv[1] ?? 'node'));
   return session.context;
 }
 

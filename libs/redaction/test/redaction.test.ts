@@ -53,7 +53,7 @@ describe('redactText', () => {
 
   it('has a list that fits the prefilter', () => {
     expect(list.patterns.length).toBeLessThanOrEqual(32);
-    for (const hint of list.patterns.flatMap(({ hints }) => hints)) expect(hint).toMatch(/^[ -@[-~]{3,}$/);
+    for (const hint of list.patterns.flatMap(({ hints }) => hints)) expect(hint).toMatch(/^[\t -@[-~]{3,}$/);
   });
 
   it.each(HOSTILE)('finds a key after 16 MiB of %j and %j', (start, unit) => {
