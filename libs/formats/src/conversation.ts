@@ -103,14 +103,13 @@ export class Conversation {
     if (!this.waiting.has(key)) this.waiting.set(key, []);
     this.waiting.get(key)!.push({ ...call, step });
     const attributes = attributesOf({ tool_call_id: call.id });
-    const causes = causedBy('triggered_by', askedBy);
     this.run.add(line, 'tool.started', {
       step_id: step,
+      parent_step_id: askedBy,
       name: call.name,
       input: call.input,
       agent,
       timestamp,
-      causes,
       attributes,
     });
   }
@@ -141,13 +140,12 @@ export class Conversation {
   private codeRun({ line, speaker: agent, time: timestamp, text }: Turn): string {
     const kind = this.style.codeRunsAs;
     const step_id = this.run.step(kind);
-    const causes = causedBy('triggered_by', this.code?.step ?? this.model?.step);
     this.run.add(line, `${kind}.ended`, {
       step_id,
+      parent_step_id: this.code?.step ?? this.model?.step,
       name: 'execute_code',
       agent,
       timestamp,
-      causes,
       input: this.code?.text,
       ...toolOutcome(text),
     });

@@ -15,7 +15,7 @@ export function earlierSessionIds(run: Placed[]): string[] {
  */
 export function continuation(run: Placed[], sessionId: string, storedEventIds: string[]): Placed[] | null {
   const ids = new Set(run.map(({ event }) => event.event_id));
-  const belongs = (id: string): boolean => ids.has(id.startsWith(END_OF_LOG) ? id.slice(END_OF_LOG.length) : id);
+  const belongs = (id: string): boolean => ids.has(id.startsWith(END_OF_LOG) ? id.slice(id.lastIndexOf('-') + 1) : id);
   if (!storedEventIds.every(belongs)) return null;
   const stored = new Set(storedEventIds);
   return run

@@ -1,6 +1,6 @@
 import { failure, toolOutcome } from './outcomes.js';
 import { causedBy } from './run.js';
-import type { Details, Draft, HashedRun } from './run.js';
+import type { Details, HashedRun } from './run.js';
 import type { Call } from './turns.js';
 import { fieldsOf, jsonIn, textOf } from './values.js';
 
@@ -36,11 +36,10 @@ export class Reasoning {
   private thought: string | undefined;
   private acting: { step: string; finishes: boolean; place: Place } | undefined;
 
-  /** `shared` goes onto every step, and `firstCauses` onto the first. */
   constructor(
     private readonly run: HashedRun,
-    private readonly shared: Details,
-    private readonly firstCauses: Draft['causes'] = [],
+    private readonly agent: string,
+    private readonly task?: string,
   ) {}
 
   think(place: Place, text: string): void {
@@ -56,7 +55,7 @@ export class Reasoning {
   act(place: Place, { name, input }: Call): void {
     const decided = this.thought ?? this.modelTurn(place, { output: `${name}(${input ?? ''})` });
     const step_id = this.run.step('tool');
-    this.add(place, 'tool.started', { step_id, name, input, causes: causedBy('triggered_by', decided) });
+    this.add(place, 'tool.started', { step_id, name, input, parent_step_id: decided });
     this.acting = { step: step_id, finishes: FINISH.test(name), place };
     if (this.acting.finishes) this.answer = textOf(fieldsOf(jsonIn(input)).answer) ?? input ?? '';
     this.thought = undefined;
@@ -103,14 +102,14 @@ export class Reasoning {
     if (this.acting) this.add(place, 'tool.ended', { step_id: this.acting.step, status: 'dropped' });
     this.acting = undefined;
     const step_id = this.run.step('llm');
-    const causes = this.last === undefined ? this.firstCauses : causedBy('depends_on', this.last);
-    this.add(place, 'llm.ended', { step_id, name: 'think', causes, ...details });
+    const causes = causedBy('depends_on', this.last);
+    this.add(place, 'llm.ended', { step_id, parent_step_id: this.task, name: 'think', causes, ...details });
     this.thought = undefined;
     return (this.last = step_id);
   }
 
   private add({ line, when }: Place, type: string, details: Details): void {
     const attributes = { ...when?.attributes, ...details.attributes };
-    this.run.add(line, type, { ...this.shared, ...when, ...details, attributes });
+    this.run.add(line, type, { agent: this.agent, ...when, ...details, attributes });
   }
 }

@@ -10,6 +10,7 @@ export type StepKind = 'task' | 'llm' | 'tool' | 'step';
 /** Begins the id of a session's end that stands only for the end of the log, which may yet grow. */
 export const END_OF_LOG = 'end-of-log-';
 
+export const ROOT = { step_id: 'run' } as const;
 export const INFERRED = { inferred: 'true' } as const;
 
 export function causedBy(kind: string, ...steps: (string | undefined)[]): NonNullable<Draft['causes']> {
@@ -22,6 +23,7 @@ export abstract class Run {
   protected line = 1;
   protected time: Micros | undefined;
   private ended = false;
+  private root: string | undefined;
   private readonly open = new Map<string, string>();
 
   constructor(
@@ -31,11 +33,21 @@ export abstract class Run {
 
   protected abstract place(event: EventDraft, endOfLog: boolean): void;
 
+  /** Opens the session. A source that has no tasks of its own gets one, `root`, which steps without a parent run within. */
+  start(line: number, details: Details, root?: Details & { step_id: string }): void {
+    this.add(line, 'session.started', details);
+    if (!root) return;
+    const { name, agent, timestamp } = details;
+    this.add(line, 'task.started', { name, agent, timestamp, ...root });
+    this.open.delete((this.root = root.step_id));
+  }
+
   add(line: number, event_type: string, details: Details = {}): void {
     const event = this.checked(line, { ...details, event_type });
     if (!event) return;
     const [, kind, phase] = /^(task|llm|tool|step)\.(\w+)$/.exec(event_type) ?? [];
     if (kind && event.step_id) {
+      if (this.root && event.step_id !== this.root && !this.open.has(event.step_id)) event.parent_step_id ??= this.root;
       if (phase === 'ended') this.open.delete(event.step_id);
       else this.open.set(event.step_id, kind);
     }
@@ -52,7 +64,7 @@ export abstract class Run {
     for (const [step_id, kind] of this.open) {
       this.add(line, `${kind}.ended`, { step_id, status: 'cancelled', timestamp, attributes: INFERRED });
     }
-    this.add(line, 'session.ended', { ...details, timestamp });
+    for (const { event_type, ...ending } of this.endings({ ...details, timestamp })) this.add(line, event_type, ending);
     this.ended = true;
   }
 
@@ -60,13 +72,15 @@ export abstract class Run {
   close(details: Details = {}): void {
     if (this.ended || this.open.size > 0 || this.seq === 0) return;
     const attributes = { stop_reason: 'end_of_log', ...details.attributes };
-    const event = this.checked(this.line, {
-      ...details,
-      event_type: 'session.ended',
-      timestamp: this.time,
-      attributes,
-    });
-    if (event) this.place(event, true);
+    for (const ending of this.endings({ ...details, timestamp: this.time, attributes })) {
+      const event = this.checked(this.line, ending);
+      if (event) this.place(event, true);
+    }
+  }
+
+  private endings(details: Details): Draft[] {
+    const session = { ...details, event_type: 'session.ended' };
+    return this.root ? [{ ...details, event_type: 'task.ended', step_id: this.root }, session] : [session];
   }
 
   private checked(line: number, draft: Draft): EventDraft | undefined {
@@ -93,9 +107,18 @@ export class HashedRun extends Run {
     return `${kind}-${++this.steps}`;
   }
 
+  override start(line: number, details: Details, root?: Details & { step_id: string }): void {
+    super.start(line, { ...details, context_trace_id: this.traceOf(details.name) }, root);
+  }
+
+  /** Joins the runs toward one objective: trials, reruns, and a log's earlier imports. */
+  traceOf(objective: string | null | undefined): string {
+    return `objective-${digest(`${this.format} ${redactText(objective ?? '')}`)}`;
+  }
+
   protected place(event: EventDraft, endOfLog: boolean): void {
     if (!endOfLog) this.chain = digest(this.chain + canonicalJson(event));
-    event.event_id = endOfLog ? END_OF_LOG + this.chain : this.chain;
+    event.event_id = endOfLog ? `${END_OF_LOG}${event.event_type}-${this.chain}` : this.chain;
     event.producer_id = 'import';
     event.seq = this.seq++;
     this.events.push({ line: this.line, event });

@@ -107,7 +107,8 @@ describe('ids', () => {
     const rest = continuation(grown, early.sessions[0], stored)!.map(({ event }) => event);
     expect(rest).toMatchObject([
       { session_id: early.sessions[0], output: 'More', seq: stored.length },
-      { event_type: 'session.ended', seq: stored.length + 1 },
+      { event_type: 'task.ended', seq: stored.length + 1 },
+      { event_type: 'session.ended', seq: stored.length + 2 },
     ]);
     const [other] = (await read(start + said('user', 'bot', 'Less'))).runs;
     expect(continuation(other, early.sessions[0], [...stored, ...rest.map(({ event_id }) => event_id)])).toBeNull();

@@ -18,7 +18,7 @@ describe('Thought/Action/Observation text', () => {
         input: 'beens',
         status: 'error',
         error_type: 'not_found',
-        causes: cause('triggered_by', turns[0]),
+        parent_step_id: turns[0].step_id,
       },
       { status: 'ok', output: 'Runner beans climb.\nQuestion: is a heading on this page\nAction: is another' },
       { name: 'Finish', input: 'Runner' },
@@ -55,7 +55,7 @@ describe('Thought/Action/Observation text', () => {
     );
     expect(result.of('session.ended').map(({ error_type }) => error_type)).toEqual(['wrong_result', 'halted']);
     expect(result.steps('tool').map(({ status }) => status)).toEqual(['ok', 'cancelled']);
-    expect(result.steps('llm')[1].causes).toMatchObject([{ kind: 'retry_of', session_id: result.sessions[0] }]);
+    expect(result.steps('task')[1].causes).toMatchObject([{ kind: 'retry_of', session_id: result.sessions[0] }]);
   });
 
   test.each([
@@ -183,7 +183,7 @@ describe("AutoGen's consoles", () => {
     });
     expect(turns[1].causes).toEqual(cause('depends_on', tool));
     expect(result.steps('step')).toMatchObject([
-      { input: 'print(beds)\n', status: 'error', causes: cause('triggered_by', turns[1]) },
+      { input: 'print(beds)\n', status: 'error', parent_step_id: turns[1].step_id },
     ]);
     expect(result.of('session.ended')[0].attributes.stop_reason).toBe('terminate');
   });

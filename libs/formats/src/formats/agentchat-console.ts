@@ -3,7 +3,7 @@ import type { Format, Line, Reader } from '../format.js';
 import { Unusable } from '../output.js';
 import type { Output } from '../output.js';
 import { parseRepr } from '../python.js';
-import { HashedRun } from '../run.js';
+import { HashedRun, ROOT } from '../run.js';
 import { turnOf } from '../turns.js';
 import type { Turn } from '../turns.js';
 import { attributesOf, joinLines } from '../values.js';
@@ -58,7 +58,7 @@ class AgentChatReader implements Reader<Line> {
     const turn = this.turnIn(block);
     if (!this.chat) {
       const run = new HashedRun(this.out, NAME);
-      run.add(block.line, 'session.started', { name: turn.text?.trim() || undefined });
+      run.start(block.line, { name: turn.text?.trim() || undefined }, ROOT);
       this.chat = { run, conversation: new Conversation(run, { roles: 'autogen', codeRunsAs: 'step' }) };
     }
     this.chat.conversation.add(turn);

@@ -2,7 +2,7 @@ import { Conversation, chatEnding } from '../conversation.js';
 import type { Format, Line, Reader } from '../format.js';
 import { lineOf } from '../lines.js';
 import type { Output } from '../output.js';
-import { HashedRun } from '../run.js';
+import { HashedRun, ROOT } from '../run.js';
 import type { Turn } from '../turns.js';
 import { attributesOf, joinLines } from '../values.js';
 
@@ -120,11 +120,15 @@ class ConsoleReader implements Reader<Line> {
     if (!this.chat) {
       const run = new HashedRun(this.out, NAME);
       const attributes = attributesOf({ logging_session_id: this.loggingId });
-      run.add(turn.line, 'session.started', {
-        name: turn.text?.trim() || undefined,
-        agent: turn.recipient,
-        attributes,
-      });
+      run.start(
+        turn.line,
+        {
+          name: turn.text?.trim() || undefined,
+          agent: turn.recipient,
+          attributes,
+        },
+        ROOT,
+      );
       this.chat = { run, conversation: new Conversation(run, { roles: 'autogen', codeRunsAs: 'step' }) };
     }
     this.logAside();

@@ -42,6 +42,7 @@ class LoggedSession {
   private attempt: { invocation: unknown; step: string } | undefined;
   private asked: Asked[] = [];
   private readonly received = new Map<string | undefined, Turn>();
+  private coder: string | undefined;
   private answer: string | undefined;
 
   constructor(private readonly run: NamedRun) {}
@@ -112,6 +113,7 @@ class LoggedSession {
     });
     this.attempt = { invocation: record.invocation_id, step: step_id };
     this.last = [step_id];
+    if (codeIn(turn.text)) this.coder = step_id;
     this.answer = turn.text ?? this.answer;
     // A call that a person turned down is never run.
     if (turn.calls.length > 0)
@@ -127,7 +129,12 @@ class LoggedSession {
       line,
     );
     const agent = textOf(state.sender);
-    if (!this.started) this.run.add(line, 'session.started', { timestamp, name: turn.text?.trim(), agent: recipient });
+    if (!this.started)
+      this.run.start(
+        line,
+        { timestamp, name: turn.text?.trim(), agent: recipient },
+        { step_id: this.run.step('task', timestamp) },
+      );
     this.started = true;
     // A tool that raises is logged nowhere else.
     for (const result of turn.results) {
@@ -149,8 +156,7 @@ class LoggedSession {
       const step_id = this.run.step('step', base.timestamp);
       const step = {
         step_id,
-        parent_step_id: this.within,
-        causes: causedBy('triggered_by', ...this.last),
+        parent_step_id: this.coder ?? this.within,
         started_at: this.time,
       };
       this.run.add(line, 'step.ended', {
@@ -182,14 +188,12 @@ class LoggedSession {
   }
 
   private describe({ id, name, input, askedBy }: Asked, time: Micros): Details {
-    const causes = causedBy('triggered_by', askedBy || undefined);
-    const parent_step_id = this.asked.findLast((call) => call.step && call.askedBy !== askedBy)?.step;
+    const parent_step_id = askedBy || this.within;
     return {
       step_id: this.run.step('tool', time),
       parent_step_id,
       name,
       input,
-      causes,
       attributes: attributesOf({ tool_call_id: id }),
     };
   }

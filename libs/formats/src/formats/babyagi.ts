@@ -110,7 +110,7 @@ class Loop {
   private start(line: number, firstTask: string | undefined): void {
     if (this.started) return;
     const attributes = { ...this.settings, ...(this.objective ? {} : INFERRED) };
-    this.run.add(line, 'session.started', { name: this.objective ?? firstTask, agent: AGENT, attributes });
+    this.run.start(line, { name: this.objective ?? firstTask, agent: AGENT, attributes });
     this.started = true;
   }
 
@@ -168,7 +168,7 @@ class Loop {
       else other.push(part);
     }
     this.log(line, other);
-    play(entries, new Reasoning(this.run, { agent: AGENT, parent_step_id: this.task!.step }));
+    play(entries, new Reasoning(this.run, AGENT, this.task!.step));
     this.task!.reasoned = entries.length > 0;
   }
 

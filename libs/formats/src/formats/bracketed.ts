@@ -2,7 +2,7 @@ import type { Context, Format, Line, Reader } from '../format.js';
 import { Unusable } from '../output.js';
 import { Reasoning, callIn } from '../reasoning.js';
 import type { Place } from '../reasoning.js';
-import { HashedRun } from '../run.js';
+import { HashedRun, ROOT } from '../run.js';
 import type { Details } from '../run.js';
 import { Times } from '../times.js';
 import { joinLines } from '../values.js';
@@ -88,11 +88,11 @@ class BracketedReader implements Reader<Line> {
     if (objective !== undefined && this.session?.started) this.closeSession();
     if (!this.session) {
       const run = new HashedRun(this.context.out, NAME);
-      this.session = { run, reasoning: new Reasoning(run, { agent: 'agent' }), started: false };
+      this.session = { run, reasoning: new Reasoning(run, 'agent'), started: false };
     }
     const { run, reasoning } = this.session;
     if (!this.session.started && (objective !== undefined || IS_STEP.test(level))) {
-      run.add(line, 'session.started', { ...when, name: objective, agent: 'agent' });
+      run.start(line, { ...when, name: objective, agent: 'agent' }, ROOT);
       this.session.started = true;
     }
     if (level === 'THINK' || level === 'THOUGHT') reasoning.think(entry, text);

@@ -16,6 +16,7 @@ export function isMagenticOne(turns: Turn[]): boolean {
 export class MagenticOne {
   readonly ending: Details = {};
   private last: string | undefined;
+  private decision: string | undefined;
   private instructed: { step: string; agent: string } | undefined;
   private entries = 0;
 
@@ -54,6 +55,7 @@ export class MagenticOne {
     this.run.add(line, 'llm.ended', { step_id, name: isPlan ? 'plan' : 'ledger', agent, causes, output, attributes });
     const steps = isPlan ? /Here is the plan to follow[^\n]*\n(.*)/s.exec(output)?.[1] : undefined;
     const plan = steps?.match(/(?<=^(?:\d+\.|[-*]) ).+/gm);
+    this.decision = step_id;
     if (plan)
       this.run.add(line, 'plan.declared', { agent, parent_step_id: step_id, attributes: attributesOf({ plan }) });
     return (this.last = step_id);
@@ -66,6 +68,7 @@ export class MagenticOne {
     const causes = causedBy('handoff_from', this.last);
     this.run.add(line, 'tool.started', {
       step_id,
+      parent_step_id: this.decision,
       name: recipient,
       agent: recipient,
       input,

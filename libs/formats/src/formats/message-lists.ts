@@ -3,7 +3,7 @@ import type { Format, JsonRecord, Reader } from '../format.js';
 import { endJudged, isCodeResult, verdictOf } from '../outcomes.js';
 import { Unusable } from '../output.js';
 import type { Output } from '../output.js';
-import { HashedRun } from '../run.js';
+import { HashedRun, ROOT } from '../run.js';
 import type { Details } from '../run.js';
 import { ROLES, isMessage, turnOf, usageOf } from '../turns.js';
 import type { Turn } from '../turns.js';
@@ -136,7 +136,7 @@ class MessageListReader implements Reader<JsonRecord> {
     );
     const name = objectiveOf(record, turns, roles === 'openai');
     const agent = magentic ? lead?.speaker.split(' (')[0] : lead?.speaker;
-    run.add(first.line, 'session.started', { name, agent, timestamp: first.time, attributes: attributesOf(record) });
+    run.start(first.line, { name, agent, timestamp: first.time, attributes: attributesOf(record) }, ROOT);
 
     let ending: Details;
     if (magentic) {

@@ -1,4 +1,3 @@
-import { redactText } from '#lib/redaction';
 import type { Format, Line, Reader } from '../format.js';
 import { endJudged, failure, verdictOf } from '../outcomes.js';
 import type { Verdict } from '../outcomes.js';
@@ -8,8 +7,8 @@ import { parseRepr } from '../python.js';
 import { CHAIN_END, CHAIN_START, entryText, play, stepEntry, withLabels } from '../react-entries.js';
 import type { Entry } from '../react-entries.js';
 import { Reasoning } from '../reasoning.js';
-import { HashedRun } from '../run.js';
-import { attributesOf, digest, isFields, textOf } from '../values.js';
+import { HashedRun, ROOT } from '../run.js';
+import { attributesOf, isFields, textOf } from '../values.js';
 import type { Fields } from '../values.js';
 
 const NAME = 'react';
@@ -189,13 +188,17 @@ class ReactReader implements Reader<Line> {
     // WebShop's first action only fetches the page that holds the instruction.
     const page = isReset(entries[0]) && entries[1]?.kind === 'observation' ? entryText(entries[1]) : undefined;
     const question = asked ?? /Instruction:\s*(.*)/.exec(page ?? '')?.[1] ?? textOf(this.results.input);
-    const trials = this.trial.trial && question ? `question-${digest(redactText(question))}` : undefined;
+    const trials = this.trial.trial ? run.traceOf(question) : undefined;
+    const failed = REFLECTION_NOTE.test(rest) ? this.failures.get(trials ?? '') : undefined;
     const attributes = attributesOf({ ...this.trial, ...this.results });
-    run.add(line, 'session.started', { name: question, agent: 'agent', context_trace_id: trials, attributes });
+    run.start(
+      line,
+      { name: question, agent: 'agent', attributes },
+      { ...ROOT, causes: failed && [{ kind: 'retry_of', ...failed }] },
+    );
     if (rest) run.add(line, 'message', { output: rest, attributes: { role: 'system', recipient: 'agent' } });
 
-    const failed = REFLECTION_NOTE.test(rest) ? this.failures.get(trials ?? '') : undefined;
-    const reasoning = new Reasoning(run, { agent: 'agent' }, failed && [{ kind: 'retry_of', ...failed }]);
+    const reasoning = new Reasoning(run, 'agent');
     play(isReset(entries[0]) ? entries.slice(1) : entries, reasoning);
 
     const { outcome } = this.trial;
