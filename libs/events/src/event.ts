@@ -60,6 +60,19 @@ export interface AuditEvent extends Usage {
   attributes: Record<string, string>;
 }
 
+/** An event with what the service added when it stored it. */
+export interface Recorded {
+  event: AuditEvent;
+  /** The event's place in its session by arrival: from 0, without gaps. */
+  number: number;
+  received_at: Micros;
+  via: Via;
+  /** The `cache_hit` attribute, kept apart from the text so that figures outlive an erasure. */
+  cache_hit: boolean;
+  /** Stands for the free text in the ledger. Null if the session had been erased when the event came. */
+  commitment: Buffer | null;
+}
+
 type Sparse<T, Required extends keyof T> = Pick<T, Required> & { [K in keyof T]?: T[K] | undefined };
 
 /** An event as a reader of another format writes it. `readEvent` checks and completes it. */
@@ -73,6 +86,7 @@ export const LIMITS = {
   eventBytes: 16 * MIB,
   requestBytes: 64 * MIB,
   idBytes: 512,
+  entries: 100_000,
   tokens: 1e11,
   costUsd: 1e6,
 } as const;

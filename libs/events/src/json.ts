@@ -1,5 +1,5 @@
+import { randomUUID } from 'node:crypto';
 import { setFlagsFromString } from 'node:v8';
-import { stringify } from 'lossless-json';
 import type { AuditEvent, EventDraft } from './event.js';
 import { formatTime } from './time.js';
 
@@ -21,7 +21,11 @@ export function parseJson(text: string): unknown {
 
 /** `JSON.stringify`, except that bigints are written as numbers. */
 export function stringifyJson(value: unknown): string {
-  return stringify(value) ?? 'null';
+  let mark: string | undefined;
+  const text = JSON.stringify(value, (_key, item: unknown) =>
+    typeof item === 'bigint' ? (mark ??= randomUUID()) + item : item,
+  );
+  return mark === undefined ? (text ?? 'null') : text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
 }
 
 /** The event as it travels over HTTP; write it with `stringifyJson`. */

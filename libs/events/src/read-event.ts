@@ -91,6 +91,11 @@ function object(value: unknown, what: string): Fields {
   return value as Fields;
 }
 
+function bounded<T>(entries: T[], what: string): T[] {
+  if (entries.length > LIMITS.entries) throw new InvalidEvent(`more ${what} than the limit of ${LIMITS.entries}`);
+  return entries;
+}
+
 /** Adds an attribute, under a longer key if its own is taken. */
 function keep(attributes: Record<string, string>, key: string, value: unknown): void {
   if (value == null) return;
@@ -100,7 +105,7 @@ function keep(attributes: Record<string, string>, key: string, value: unknown): 
 }
 
 function keepUnknown(attributes: Record<string, string>, raw: Fields, known: object, prefix: string): void {
-  for (const key of Object.keys(raw)) {
+  for (const key of bounded(Object.keys(raw), 'fields')) {
     if (!Object.hasOwn(known, key) && key !== RECORD_KEY) keep(attributes, prefix + key, raw[key]);
   }
 }
@@ -113,7 +118,7 @@ function list<T extends object>(
 ): T[] {
   if (value == null) return [];
   if (!Array.isArray(value)) throw new InvalidEvent(`${field} must be a list`);
-  return value.map((item: unknown, index) => {
+  return bounded(value, field).map((item: unknown, index) => {
     const raw = object(item, `each of ${field}`);
     const result = read(raw);
     keepUnknown(attributes, raw, result, `${field}.${index}.`);
@@ -161,7 +166,7 @@ export function readEvent(input: unknown): AuditEvent {
   const attributes: Record<string, string> = Object.create(null);
   if (raw.attributes != null) {
     const given = object(raw.attributes, 'attributes');
-    for (const key of Object.keys(given)) keep(attributes, key, given[key]);
+    for (const key of bounded(Object.keys(given), 'attributes')) keep(attributes, key, given[key]);
   }
   const messages = list(raw.messages, 'messages', attributes, message);
   const event: AuditEvent = {
@@ -205,6 +210,9 @@ export function readEvent(input: unknown): AuditEvent {
 
 /** The prefix of the service's own event types, and of the sessions that hold them. */
 export const SERVICE_PREFIX = 'causelog.';
+
+/** The session that holds a project's record of what the service itself did. */
+export const SERVICE_SESSION = `${SERVICE_PREFIX}audit`;
 
 /** `readEvent` for what producers send, which may not pass for the service's own acts. */
 export function readProducerEvent(input: unknown): AuditEvent {

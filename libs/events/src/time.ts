@@ -26,3 +26,26 @@ export function formatTime(time: Micros): string {
 export function fromMillis(millis: number): Micros {
   return BigInt(Math.round(millis)) * 1000n;
 }
+
+export function now(): Micros {
+  return fromMillis(Date.now());
+}
+
+export const MINUTE: Micros = 60_000_000n;
+export const HOUR: Micros = 60n * MINUTE;
+export const DAY: Micros = 24n * HOUR;
+const UNITS: Record<string, Micros> = { s: 1_000_000n, m: MINUTE, h: HOUR, d: DAY, w: 7n * DAY };
+
+/** Reads a span such as `90s`, `5m`, `2h`, `7d` or `1w`. Null if it is none, or zero. */
+export function parseSpan(text: string): Micros | null {
+  const match = /^(\d{1,6})([smhdw])$/.exec(text);
+  return (match && BigInt(match[1]!) * UNITS[match[2]!]!) || null;
+}
+
+export function floorTime(time: Micros, unit: Micros): Micros {
+  return time - (((time % unit) + unit) % unit);
+}
+
+export function ceilTime(time: Micros, unit: Micros): Micros {
+  return floorTime(time + unit - 1n, unit);
+}

@@ -1,0 +1,3 @@
+export * from './cover.js';
+export * from './histogram.js';
+export * from './rollup.js';
