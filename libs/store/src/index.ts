@@ -1,0 +1,11 @@
+export * from './copy.js';
+export * from './database.js';
+export * from './entities.js';
+export * from './errors.js';
+export * from './pglite.js';
+export * from './postgres.js';
+export * from './sql.js';
+export * from './stored-events.js';
+export * from './table.js';
+export * as tables from './tables.js';
+export type * from './tables.js';

@@ -1,0 +1,75 @@
+import pg from 'pg';
+import { formatTime, parseTime } from '#lib/events';
+import type { CopyRows } from './copy.js';
+import { columnList } from './table.js';
+import type { Column, Table } from './table.js';
+import { escapeText, unescapeText } from './text.js';
+
+const { INT8, NUMERIC, TEXT, TIMESTAMPTZ } = pg.types.builtins;
+const parsers: Record<number, (text: string) => unknown> = {
+  [TEXT]: unescapeText,
+  [TIMESTAMPTZ]: parseTime,
+  [NUMERIC]: Number,
+  [INT8]: (text) => (Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text)),
+};
+const types = { getTypeParser: (oid: number) => parsers[oid] ?? pg.types.getTypeParser(oid) } as pg.CustomTypesConfig;
+
+function parameter(value: unknown): unknown {
+  if (typeof value === 'string') return escapeText(value);
+  if (typeof value === 'bigint') return formatTime(value);
+  return Array.isArray(value) ? value.map(parameter) : value;
+}
+
+/** Rows as a table-valued expression named `given`, with one array parameter a column. */
+function unnest<Row>(columns: Column[], rows: Row[]): [string, unknown[][]] {
+  const arrays = columns.map(({ name, type }) =>
+    rows.map((row) => (type === 'json' ? JSON.stringify(row[name as keyof Row]) : row[name as keyof Row])),
+  );
+  const casts = columns.map((column, index) => `$${index + 1}::${column.type}[]`);
+  return [`unnest(${casts.join(', ')}) AS given (${columnList(columns)})`, arrays];
+}
+
+export type BulkLoad = (client: pg.PoolClient, target: string, bytes: Buffer) => Promise<void>;
+
+/** One connection, used directly. Text may hold U+0000, and times are bigint microseconds, in both directions. */
+export class Sql {
+  constructor(
+    private readonly client: pg.PoolClient,
+    private readonly bulkLoad: BulkLoad,
+  ) {}
+
+  async query<Row = Record<string, unknown>>(text: string, values: unknown[] = []): Promise<Row[]> {
+    return (await this.client.query({ text, values: values.map(parameter), types })).rows;
+  }
+
+  async copy<Row>(rows: CopyRows<Row>): Promise<void> {
+    if (rows.count > 0) await this.bulkLoad(this.client, rows.target, rows.bytes());
+  }
+
+  /** Inserts the rows whose key is new. */
+  async insertNew<Row>({ name, columns }: Table<Row>, rows: Row[]): Promise<void> {
+    if (rows.length === 0) return;
+    const [given, values] = unnest(columns, rows);
+    await this.query(
+      `INSERT INTO ${name} (${columnList(columns)}) SELECT * FROM ${given} ON CONFLICT DO NOTHING`,
+      values,
+    );
+  }
+
+  /** Writes these columns of existing rows, found by `key`. */
+  async update<Row>(table: Table<Row>, key: keyof Row & string, changed: Column[], rows: Row[]): Promise<void> {
+    if (rows.length === 0) return;
+    const [given, values] = unnest([table.columns.find((column) => column.name === key)!, ...changed], rows);
+    await this.query(
+      `UPDATE ${table.name} SET (${columnList(changed)}) = ROW(${columnList(changed, 'given.')})
+       FROM ${given} WHERE ${table.name}.${key} = given.${key} AND ${table.name}.${key} = ANY($1)`,
+      values,
+    );
+  }
+
+  /** Holds a named lock until the transaction ends. */
+  async lock(name: string, mode: 'exclusive' | 'shared' = 'exclusive'): Promise<void> {
+    const take = mode === 'shared' ? 'pg_advisory_xact_lock_shared' : 'pg_advisory_xact_lock';
+    await this.query(`SELECT ${take}(hashtextextended($1, 0))`, [name]);
+  }
+}
