@@ -1,0 +1,2 @@
+export * from './alerts.js';
+export * from './failure-rate.js';

@@ -1,0 +1,3 @@
+export * from './catalogue.js';
+export * from './compact.js';
+export * from './read-metric.js';

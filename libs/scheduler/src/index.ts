@@ -1,0 +1,3 @@
+export * from './bull-scheduler.js';
+export * from './scheduler.js';
+export * from './timer-scheduler.js';

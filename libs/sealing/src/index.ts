@@ -1,0 +1,3 @@
+export * from './log.js';
+export * from './notary.js';
+export * from './sealer.js';
