@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseJson, stringifyJson, toJsonEvent } from '#lib/events';
+import type { EventDraft } from '#lib/events';
+import { CommandError } from './terminal.js';
+
+export interface Receipt {
+  accepted: number;
+  rejected: { index: number; reason: string }[];
+}
+
+const RETRIES = 8;
+const SETTLE_MS = 120_000;
+
+export class ApiClient {
+  /** Until the server has answered once, a failure to connect more likely means a wrong address than an outage. */
+  private hasAnswered = false;
+
+  constructor(
+    readonly url: string,
+    private readonly headers: Record<string, string>,
+  ) {}
+
+  static fromEnv(): ApiClient {
+    const { CAUSELOG_URL, CAUSELOG_API_KEY: key, CAUSELOG_PROJECT: project } = process.env;
+    if (!key) throw new CommandError('Set CAUSELOG_API_KEY; the server printed an admin key at its first start');
+    const url = (CAUSELOG_URL || 'http://127.0.0.1:4700').replace(/\/+$/, '');
+    return new ApiClient(url, {
+      authorization: `Bearer ${key.trim()}`,
+      ...(project && { 'causelog-project': project }),
+    });
+  }
+
+  /** Throws unless the answer is a success. Waits out 429 and 503, and lost connections where repeating is safe. */
+  async request(method: string, path: string, body?: unknown, isRepeatable = method === 'GET'): Promise<Response> {
+    const init = {
+      method,
+      headers: { ...this.headers, 'content-type': 'application/json' },
+      body: body === undefined ? null : stringifyJson(body),
+    };
+    for (let attempt = 0; ; attempt++) {
+      const response = await fetch(this.url + path, init).catch((error: Error) => {
+        if (this.hasAnswered && isRepeatable && attempt < RETRIES) return null;
+        throw new CommandError(
+          `Cannot reach ${this.url} (${((error.cause ?? error) as Error).message}). Is the server running, and CAUSELOG_URL right?`,
+        );
+      });
+      this.hasAnswered = true;
+      if (response?.ok) return response;
+      const problem = (await response?.json().catch(() => null)) as { detail?: string } | null;
+      if (response && (attempt === RETRIES || ![429, 503].includes(response.status))) {
+        throw new CommandError(`The server answered ${response.status}: ${problem?.detail ?? response.statusText}`);
+      }
+      await sleep(Math.max(1000 * Number(response?.headers.get('retry-after') ?? 0) || 0, 200 * 2 ** attempt));
+    }
+  }
+
+  async call<T>(method: string, path: string, body?: unknown): Promise<T> {
+    return parseJson(await (await this.request(method, path, body)).text()) as T;
+  }
+
+  get<T>(path: string): Promise<T> {
+    return this.call('GET', path);
+  }
+
+  /** Every item of a list. */
+  async all<T>(path: string): Promise<T[]> {
+    const items: T[] = [];
+    for (let cursor: string | null = ''; cursor !== null;) {
+      const page: { data: T[]; next_cursor: string | null } = await this.get(
+        `${path}?limit=1000${cursor && `&cursor=${cursor}`}`,
+      );
+      items.push(...page.data);
+      cursor = page.next_cursor;
+    }
+    return items;
+  }
+
+  async sendEvents(events: EventDraft[]): Promise<Receipt> {
+    return (await this.request('POST', '/api/v1/events', events.map(toJsonEvent), true)).json() as Promise<Receipt>;
+  }
+
+  /** Waits until all that was sent is queryable. False if that takes too long, as when no `ingest` runs. */
+  async settled(): Promise<boolean> {
+    for (const deadline = Date.now() + SETTLE_MS; Date.now() < deadline; await sleep(100)) {
+      if ((await this.get<{ pending: number }>('/api/v1/status')).pending === 0) return true;
+    }
+    return false;
+  }
+}
