@@ -100,7 +100,7 @@ class RequestReader implements OtlpEvents {
     this.bytes += bytes;
     if (this.bytes <= MAX_UNPACKED_BYTES) return;
     throw new OtlpTooLarge(
-      'the request unpacks to more than the limit of 256 MiB, with its resources copied onto its records; send smaller batches',
+      'The request unpacks to more than the limit of 256 MiB, with its resources copied onto its records; send smaller batches',
     );
   }
 }
