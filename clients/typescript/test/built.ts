@@ -40,7 +40,7 @@ export function temporaryFolder() {
 /** Starts a program that has `causelog` imported. Its promise has the `child`, and does not reject. */
 export function agentRunner(clientUrl) {
   return (program, env) => {
-    const source = `import * as causelog from '${clientUrl}';\n${program}`;
+    const source = `import * as causelog from '${clientUrl}';\ncauselog.configure({ exitTimeoutMs: 60_000 });\n${program}`;
     const running = run(process.execPath, ['--input-type=module', '-e', source], {
       env: { PATH: process.env.PATH, CAUSELOG_SPILL_DIR: temporaryFolder(), ...env },
     });

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import type { Schema } from 'avsc';
 import { MIB } from '../settings.js';
 import type { Settings } from '../settings.js';
@@ -11,10 +12,23 @@ interface Addresses {
   topic: string;
 }
 
+/** kafkajs polls an empty queue every millisecond. This thread's copy of it is not the agent's, and is ours to mend. */
+function calmKafkajs(): void {
+  const { prototype } = createRequire(import.meta.url)('kafkajs/src/network/requestQueue/index.js');
+  const original = prototype.scheduleCheckPendingRequests;
+  prototype.scheduleCheckPendingRequests = function (this: { pending: unknown[] }): unknown {
+    return this.pending.length > 0 && original.call(this);
+  };
+}
+
+let isCalm = false;
+
 async function connect({ url, apiKey, kafka, kafkaConfig }: Settings): Promise<Transport> {
   const [{ default: avro }, { default: kafkajs }] = await Promise.all([import('avsc'), import('kafkajs')]).catch(() => {
     throw new Error('sending to Kafka needs two more packages: npm install kafkajs avsc');
   });
+  if (!isCalm) calmKafkajs();
+  isCalm = true;
   const where = await requestJson<Addresses | null>(`${url}/api/v1/connect`, apiKey);
   if (!where?.kafka_brokers) throw new Error(`${url} runs embedded and has no Kafka; unset CAUSELOG_KAFKA`);
   const { id } = await requestJson<{ id: number }>(
