@@ -44,7 +44,7 @@ export class Conversation {
     const results = ranCode ? [this.codeRun(turn)] : turn.results.map((result) => this.toolResult(turn, result));
     for (const step of results) this.finished.push(step);
     const step = results.length === 0 && this.isByModel(turn) ? this.modelTurn(turn) : undefined;
-    this.run.add(line, turn.handoff ? 'handoff' : 'message', {
+    this.run.add(line, turn.eventType ?? 'message', {
       agent,
       timestamp,
       parent_step_id: step ?? results[0],
@@ -61,7 +61,9 @@ export class Conversation {
     if (turn.byModel !== undefined) return turn.byModel;
     if (this.style.roles === 'openai') return turn.calls.length > 0 || /^(assistant|model|ai)$/.test(turn.role ?? '');
     if (turn.calls.length > 0) return true;
-    return this.turns > 0 && turn.role !== 'system' && Boolean(turn.text?.trim()) && !NOT_A_MODEL.test(turn.speaker);
+    // On a console an empty message is a proxy's default reply, whatever the proxy is called.
+    const spoke = turn.name !== undefined || Boolean(turn.text?.trim());
+    return this.turns > 0 && turn.role !== 'system' && spoke && !NOT_A_MODEL.test(turn.speaker);
   }
 
   private modelTurn(turn: Turn): string {

@@ -31,7 +31,8 @@ export interface Turn {
   reasoning?: string | undefined;
   /** Whether a model wrote it, if the source says. */
   byModel?: boolean | undefined;
-  handoff?: boolean;
+  /** The type of its event, if it is no plain message. */
+  eventType?: string | undefined;
   usage?: Details;
   time?: Micros | undefined;
   attributes?: Record<string, string>;
@@ -42,7 +43,11 @@ export const ROLES = ['system', 'developer', 'user', 'human', 'assistant', 'mode
 const CALL_PARTS = ['tool_use', 'function_call'];
 const RESULT_PARTS = ['tool_result', 'function_call_output'];
 const NOT_BY_MODEL =
-  /^(ToolCall(Execution|ResultMessage|Summary)|Handoff|Stop|Memory|CodeExecution|SelectSpeaker|UserInput)/;
+  /^(ToolCall(Execution|ResultMessage|Summary)|Thought|Handoff|Stop|Memory|CodeExecution|SelectSpeaker|UserInput)/;
+const EVENT_TYPES = new Map([
+  ['HandoffMessage', 'handoff'],
+  ['ThoughtEvent', 'thought'],
+]);
 const READ_KEYS = [
   'role',
   'name',
@@ -143,10 +148,11 @@ export function turnOf(message: Fields, line: number): Turn {
     recipient: textOf(message.target),
     text: contentText(content),
     reasoning: textOf(message.reasoning_content) || thinking.join('\n') || undefined,
-    calls: calls.map(callOf),
+    // A summary lists the calls again that it sums up.
+    calls: type === 'ToolCallSummaryMessage' ? [] : calls.map(callOf),
     results: results.map(resultOf),
     byModel: NOT_BY_MODEL.test(type) ? false : message.models_usage ? true : undefined,
-    handoff: type === 'HandoffMessage',
+    eventType: EVENT_TYPES.get(type),
     usage: { ...usageOf(usage), model_served: textOf(message.model) },
     time: parseTime(textOf(message.created_at ?? message.timestamp) ?? '') ?? undefined,
     attributes: isItem ? {} : attributesOf(message, [...READ_KEYS, ...USAGE_KEYS]),

@@ -126,12 +126,17 @@ describe('message lists', () => {
         models_usage: { prompt_tokens: 4 },
       },
       { source: 'lead', type: 'ToolCallExecutionEvent', content: [{ call_id: 'a', content: 'wet', is_error: false }] },
+      { source: 'lead', type: 'ToolCallSummaryMessage', content: 'wet', tool_calls: [{ id: 'a', name: 'water' }] },
+      { source: 'lead', type: 'ThoughtEvent', content: 'Nothing is left.' },
       { source: 'lead', type: 'HandoffMessage', target: 'user', content: 'Over to you.' },
     ].map((message, index) => ({ ...message, created_at: `2026-05-04T08:00:0${index}Z` }));
     const result = await read(jsonl({ messages }));
     expect(result.of('tool.ended')[0].timestamp - result.of('tool.started')[0].timestamp).toBe(1_000_000n);
     expect(result.steps('llm')).toMatchObject([{ input_tokens: 4 }]);
     expect(result.of('handoff')).toMatchObject([{ agent: 'lead', attributes: { recipient: 'user' } }]);
+    expect(result.steps('tool')).toHaveLength(1);
+    const state = { agent_states: { lead: { messages }, manager: { message_thread: messages } } };
+    expect((await read(jsonl(state))).sessions).toHaveLength(1);
     const gappy = await read(jsonl({ messages: [...messages, { source: 'user', content: 'Thanks.' }] }));
     expect(gappy.events.filter((event) => 'timestamp' in event)).toEqual([]);
   });

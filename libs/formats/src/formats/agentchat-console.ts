@@ -24,7 +24,6 @@ interface Block {
 class AgentChatReader implements Reader<Line> {
   private chat: { run: HashedRun; conversation: Conversation; last?: Turn } | undefined;
   private block: Block | undefined;
-  private thought: Block | undefined;
 
   constructor(private readonly out: Output) {}
 
@@ -39,11 +38,6 @@ class AgentChatReader implements Reader<Line> {
 
   end(): void {
     this.flush();
-    if (this.thought)
-      this.chat?.run.add(this.thought.line, 'thought', {
-        agent: this.thought.source,
-        output: joinLines(this.thought.lines),
-      });
     this.chat?.run.close(chatEnding(this.chat.conversation, this.chat.last));
   }
 
@@ -51,10 +45,6 @@ class AgentChatReader implements Reader<Line> {
     const { block } = this;
     if (!block) return;
     if (block.type === undefined && block.source === 'Summary') return this.summarise(block);
-    if (block.type === 'ThoughtEvent') {
-      this.thought = { ...block, lines: [...(this.thought?.lines ?? []), ...block.lines] };
-      return;
-    }
     const turn = this.turnIn(block);
     if (!this.chat) {
       const run = new HashedRun(this.out, NAME);
@@ -81,8 +71,6 @@ class AgentChatReader implements Reader<Line> {
     const results = this.chat?.last?.results ?? [];
     if (!usage && results.length > 0 && results.map(({ output }) => output?.trim()).join('\n') === text)
       turn.byModel = false;
-    if (this.thought) Object.assign(turn, { reasoning: joinLines(this.thought.lines), byModel: true });
-    this.thought = undefined;
     return turn;
   }
 

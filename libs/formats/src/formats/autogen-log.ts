@@ -68,7 +68,8 @@ class LoggedSession {
   }
 
   loggerError(line: number, text: string): void {
-    this.run.add(line, 'error', { timestamp: this.time, error_type: 'logger_error', error_message: text });
+    this.run.add(line, 'log', { timestamp: this.time, name: 'logger_error', output: text });
+    if (text.includes('chat completion')) this.run.problem(line, 'the logger lost a model call here');
   }
 
   close(): void {

@@ -11,7 +11,18 @@ import { attributesOf, fieldsOf, isFields, listOf, textOf } from '../values.js';
 import type { Fields } from '../values.js';
 import { MagenticOne, isMagenticOne } from './magentic-one.js';
 
-const LIST_KEYS = ['messages', 'traj', 'trajectory', 'history', 'chat_history', 'conversation', 'conversations'];
+/** In an AutoGen team's saved state. Its other lists are each agent's copy of this one. */
+const TEAM_THREAD = 'message_thread';
+const LIST_KEYS = [
+  'messages',
+  'traj',
+  'trajectory',
+  'history',
+  'chat_history',
+  'conversation',
+  'conversations',
+  TEAM_THREAD,
+];
 const OBJECTIVE_KEYS = ['objective', 'question', 'task', 'goal', 'instruction'];
 const MAX_DEPTH = 4;
 
@@ -99,7 +110,8 @@ class MessageListReader implements Reader<JsonRecord> {
     if (chats.length === 0)
       throw new Unusable('neither a message with a role and content, nor a record with a list of them');
     this.end();
-    for (const chat of chats) this.write(chat, [line]);
+    const threads = chats.filter(({ key }) => key === TEAM_THREAD);
+    for (const chat of threads.length > 0 ? threads : chats) this.write(chat, [line]);
   }
 
   end(): void {
