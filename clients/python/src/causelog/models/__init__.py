@@ -1,0 +1,1 @@
+"""Records the calls that model providers' SDKs make."""
