@@ -26,7 +26,7 @@ export class LogReader {
     if (span === undefined) reading.keep('otel.spanId', oddText(raw.spanId));
     if (trace === undefined) reading.keep('otel.traceId', oddText(raw.traceId));
     const timestamp = timeOf(raw, 'timeUnixNano', reading) || timeOf(raw, 'observedTimeUnixNano', reading) || undefined;
-    const fingerprint = digest(toText([span, timestamp, name, body, fields]));
+    const fingerprint = digest([span, timestamp, name, body, fields]);
 
     const event: Span['step'] = { event_id: '', session_id: '', event_type: 'log', timestamp, attributes: {} };
     event.name = label(name);

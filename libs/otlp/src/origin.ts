@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { EventDraft } from '#lib/events';
+import { redactText } from '#lib/redaction';
 import { identifier } from './call.js';
 import { KEYS, LABELS } from './conventions.js';
 import { eachAttribute, keep, toText } from './values.js';
@@ -9,8 +10,9 @@ import type { Fields } from './values.js';
 export const ATTRIBUTE_BYTES = 64;
 const MAX_COPIED_BYTES = 8 * 1024;
 
-export function digest(text: string): string {
-  return hash('sha256', text).slice(0, 32);
+/** Makes an id from content. Ids are never redacted, so a secret must not be guessable from one. */
+export function digest(content: unknown): string {
+  return hash('sha256', redactText(toText(content))).slice(0, 32);
 }
 
 /**
@@ -39,7 +41,7 @@ export class Origin {
     this.copied = Object.entries(this.attributes);
     this.bytes = size(this.copied);
     if (this.bytes > MAX_COPIED_BYTES) {
-      this.eventId = `${kind}-${digest(JSON.stringify(this.copied.toSorted(([a], [b]) => (a < b ? -1 : 1))))}`;
+      this.eventId = `${kind}-${digest(Object.fromEntries(this.copied.toSorted(([a], [b]) => (a < b ? -1 : 1))))}`;
       this.copied = [...this.copied.filter(isLabel), [`otel.${kind}_event`, this.eventId]];
     }
     this.copiedBytes = size(this.copied);

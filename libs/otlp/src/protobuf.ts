@@ -1,5 +1,5 @@
 import protobuf from 'protobufjs';
-import { InvalidOtlp } from './errors.js';
+import { InvalidOtlp, OtlpTooLarge } from './errors.js';
 
 export type Signal = 'traces' | 'logs';
 
@@ -88,6 +88,14 @@ const TYPES = Object.fromEntries(NAMES.map((name) => [name, root.lookupType(name
 
 /** Two bytes make an object, so a message's size alone does not bound the memory that it takes. */
 const MAX_FIELDS = 1_000_000;
+const MAX_REQUEST_FIELDS = 10_000_000;
+
+/** Fields decoded for the request in hand, which is read without a pause. */
+let requestFields = 0;
+
+export function startRequest(): void {
+  requestFields = 0;
+}
 
 const LONGEST_REUSED = 80;
 const RECENT = new Array<string>(4096).fill('');
@@ -97,6 +105,9 @@ class BoundedReader extends protobuf.BufferReader {
 
   override tag(): number {
     if (++this.fields > MAX_FIELDS) throw new InvalidOtlp('it has more than the limit of a million fields');
+    if (++requestFields > MAX_REQUEST_FIELDS) {
+      throw new OtlpTooLarge('The request has more than the limit of ten million fields; send smaller batches');
+    }
     return super.tag();
   }
 
@@ -118,8 +129,9 @@ class BoundedReader extends protobuf.BufferReader {
   }
 }
 
-function undecodable(error: unknown): InvalidOtlp {
-  return error instanceof InvalidOtlp ? error : new InvalidOtlp(`it is not OTLP protobuf: ${(error as Error).message}`);
+function undecodable(error: unknown): Error {
+  if (error instanceof InvalidOtlp || error instanceof OtlpTooLarge) return error;
+  return new InvalidOtlp(`it is not OTLP protobuf: ${(error as Error).message}`);
 }
 
 /** Decodes a message that came as protobuf. One that came as JSON has that shape already. */

@@ -2,7 +2,7 @@ import type { EventDraft } from '#lib/events';
 import { InvalidOtlp, OtlpTooLarge } from './errors.js';
 import { LogReader } from './log.js';
 import { ATTRIBUTE_BYTES, Origin } from './origin.js';
-import { repeated, unpack } from './protobuf.js';
+import { repeated, startRequest, unpack } from './protobuf.js';
 import type { Signal } from './protobuf.js';
 import { sessionEvents } from './session.js';
 import { readSpan } from './span.js';
@@ -28,7 +28,7 @@ const MAX_UNPACKED_BYTES = 256 * 1024 * 1024;
 function children(parent: unknown, signal: Signal, level: 0 | 1 | 2): Iterable<unknown> {
   if (Buffer.isBuffer(parent)) return repeated(parent, level === 0 ? 1 : 2);
   const fields = fieldsOf(parent, level === 0 ? 'the request' : `each of ${LEVELS[signal][level - 1]![0]}`);
-  return LEVELS[signal][level].flatMap((name) => listOf(fields[name], name));
+  return LEVELS[signal][level].flatMap((name) => listOf(fields[name], name, Infinity));
 }
 
 class RequestReader implements OtlpEvents {
@@ -124,6 +124,7 @@ function unwrapped(parsed: unknown): Fields {
  * Throws `InvalidOtlp` or `OtlpTooLarge` if nothing of the request can be used.
  */
 export function eventsFromOtlp(request: unknown, signal: Signal): OtlpEvents {
+  startRequest();
   const reader = new RequestReader();
   if (Buffer.isBuffer(request)) reader.read(request, signal);
   else {

@@ -1,4 +1,4 @@
-import { EARLIEST, LATEST, parseJson, stringifyJson } from '#lib/events';
+import { EARLIEST, LATEST, LIMITS, parseJson, stringifyJson } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { InvalidOtlp } from './errors.js';
 import { unpack } from './protobuf.js';
@@ -21,9 +21,10 @@ export function fieldsOf(value: unknown, what: string): Fields {
 }
 
 /** An optional repeated field of the protocol. */
-export function listOf(value: unknown, what: string): unknown[] {
+export function listOf(value: unknown, what: string, most: number = LIMITS.entries): unknown[] {
   if (value == null) return [];
   if (!Array.isArray(value)) throw new InvalidOtlp(`${what} must be a list`);
+  if (value.length > most) throw new InvalidOtlp(`there are more ${what} than the limit of ${most}`);
   return value;
 }
 

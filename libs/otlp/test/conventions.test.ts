@@ -257,6 +257,11 @@ describe('log records', () => {
     expect(events[0]).toMatchObject({ event_type: 'log', session_id: TRACE, parent_step_id: spanId(2) });
   });
 
+  it('leaves secrets out of the ids that it derives', () => {
+    const idOf = (password: string) => read(logs([logRecord(TRACE, 2, 'login', undefined, { password })]))[0]!.event_id;
+    expect(idOf('hunter22')).toBe(idOf('swordfish'));
+  });
+
   it('reads a choice, named by field or by attribute', () => {
     const body = { index: 0, finish_reason: 'stop', message: { content: ANSWER } };
     const records = [

@@ -159,6 +159,14 @@ describe('a request', () => {
     expect({ ...steps[4999]!.attributes }).toEqual({ 'service.name': 'shop', 'otel.resource_event': holder!.event_id });
   });
 
+  it('rejects a span with too many parts, and is refused if there are many such', () => {
+    const crowded = (count: number) => span(TRACE, 2, 1, {}, { events: Array(count).fill({}) });
+    expect(eventsFromOtlpJson(traces([crowded(100_001)])).rejected).toEqual([expect.stringContaining('more events')]);
+    const one = toProtobuf(traces([crowded(1_000_001)]));
+    expect(eventsFromOtlp(one, 'traces').rejected).toEqual([expect.stringContaining('a million fields')]);
+    expect(() => eventsFromOtlp(Buffer.concat(Array(11).fill(one)), 'traces')).toThrow(OtlpTooLarge);
+  });
+
   it('is refused if it would unpack to too much', () => {
     const sessions = Array.from({ length: 300 }, () => span(newTraceId(), 2, 1));
     expect(() => eventsFromOtlp(traces(sessions, { big: 'x'.repeat(1_000_000) }), 'traces')).toThrow(OtlpTooLarge);
