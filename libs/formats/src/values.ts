@@ -39,10 +39,10 @@ export function attributesOf(fields: Fields, except: readonly string[] = []): Re
   return Object.fromEntries(kept.map(([key, value]) => [key, textOf(value)!]));
 }
 
-/** Undefined unless the value is text that holds JSON. */
+/** Undefined unless the value is text that holds a JSON object, list or string. */
 export function jsonIn(value: unknown): unknown {
   try {
-    return typeof value === 'string' ? parseJson(value) : undefined;
+    return typeof value === 'string' && /^\s*[[{"]/.test(value) ? parseJson(value) : undefined;
   } catch {
     return undefined;
   }

@@ -9,7 +9,7 @@ import { attributesOf, joinLines } from '../values.js';
 const NAME = 'autogen-console';
 const HEADER = /^\s*(\S.{0,99}?) \(to (\S.{0,99}?)\):$/;
 const RULE = /^\s*-{80}$/;
-const CALL = /^\s*\*{5} Suggested (?:tool|function) call(?: \((.*?)\))?: (.*) \*{5}$/i;
+const CALL = /^\s*\*{5} Suggested (?:tool|function) call(?: \((.{0,300}?)\))?: (.{0,300}) \*{5}$/i;
 const RESULT = /^\s*\*{5} Response from calling (tool|function) [("](.*)[)"] \*{5}$/;
 const STARS = /^\s*\*{20,}$/;
 const HUMAN_PROMPT =
