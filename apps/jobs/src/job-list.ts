@@ -36,7 +36,7 @@ export class JobList implements BeforeApplicationShutdown {
     this.scheduler.start([
       this.perProject('seal', settings.seal_every, (project) => this.sealer.seal(project)),
       this.perProject('alert', settings.alert_every, (project) => this.failureRate.check(project)),
-      this.perProject('compact', 30n * SECOND, async (project) => {
+      this.perProject('compact', settings.compact_every, async (project) => {
         while (await this.database.transaction((sql) => compactRollups(sql, project.id)));
       }),
       // A job each, so that one dead receiver delays no other.

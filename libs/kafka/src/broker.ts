@@ -61,12 +61,18 @@ export class Broker {
   /** Resolves once every replica in sync has the records. */
   async produce(topic: string, records: Outgoing[]): Promise<void> {
     await this.once.fetch('producer', { context: () => this.producer.connect() });
-    for (let from = 0, to = 0; from < records.length; from = to) {
-      const size = (at: number): number =>
-        (records[at]!.value?.length ?? 0) + (records[at]!.key?.length ?? 0) + RECORD_OVERHEAD_BYTES;
-      for (let bytes = size(to++); to < records.length && (bytes += size(to)) <= REQUEST_BYTES;) to++;
-      await this.producer.send({ topic, acks: -1, messages: records.slice(from, to) });
+    const requests: Outgoing[][] = [];
+    let room = 0;
+    for (const record of records) {
+      const bytes = (record.value?.length ?? 0) + (record.key?.length ?? 0) + RECORD_OVERHEAD_BYTES;
+      if (bytes > room) {
+        requests.push([]);
+        room = REQUEST_BYTES;
+      }
+      requests.at(-1)!.push(record);
+      room -= bytes;
     }
+    for (const messages of requests) await this.producer.send({ topic, acks: -1, messages });
   }
 
   async close(): Promise<void> {

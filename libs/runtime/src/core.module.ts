@@ -21,7 +21,8 @@ export async function openDatabase(settings: Settings, mode: Mode): Promise<Data
       return await Database.open(postgresConnection(required(settings, 'database_url')));
     } catch (error) {
       if (error instanceof SetupError) throw error;
-      if (!isUnavailable(error))
+      const isAbsent = (error as { code?: string }).code === '3D000';
+      if (isAbsent || !isUnavailable(error))
         throw new SetupError(`CAUSELOG_DATABASE_URL: ${(error as Error).message}`, { cause: error });
       new Logger('Database').warn(`Waiting for the database: ${(error as Error).message}`);
       await sleep(1000);

@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
@@ -11,7 +12,15 @@ export class SetupError extends Error {}
 
 const port = z.coerce.number().int().min(0).max(65_535);
 const list = z.string().transform((text) => text.split(',').map((item) => item.trim()));
-const httpUrl = z.url({ protocol: /^https?$/ });
+
+const url = (...schemes: string[]) =>
+  z
+    .url({
+      protocol: new RegExp(`^(${schemes.join('|')})$`),
+      error: `expected a ${schemes.map((scheme) => `${scheme}://`).join(' or ')} URL`,
+    })
+    .refine((text) => !/%(?![\da-f]{2})/i.test(text), 'write a % in a URL as %25');
+const httpUrl = url('http', 'https');
 
 /** A span such as `5m`, in microseconds. */
 export const span = z.string().transform((text, context) => {
@@ -20,14 +29,21 @@ export const span = z.string().transform((text, context) => {
   return micros ?? z.NEVER;
 });
 
-const file = z.string().transform((path, context) => {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch (error) {
-    context.addIssue((error as Error).message);
-    return z.NEVER;
-  }
-});
+/** The text of a PEM file. Node would take a file of anything else as an empty list of authorities. */
+const pemFile = (what: string, parse: (text: string) => unknown) =>
+  z.string().transform((path, context) => {
+    try {
+      const text = readFileSync(path, 'utf8');
+      parse(text);
+      return text;
+    } catch (error) {
+      // Without the path, which may be a key that was pasted in its place.
+      context.addIssue(`expected the path of ${what} in PEM (${(error as NodeJS.ErrnoException).code})`);
+      return z.NEVER;
+    }
+  });
+const certificateFile = pemFile('a certificate', (text) => new X509Certificate(text));
+const keyFile = pemFile('an unencrypted private key', (key) => createPrivateKey({ key, passphrase: '' }));
 
 // Each is read from CAUSELOG_ and its name in capitals. docs/settings.md describes them.
 const schema = z.object({
@@ -43,18 +59,18 @@ const schema = z.object({
     .regex(/^[!-~]+$/, 'expected printable ASCII without spaces')
     .optional(),
 
-  database_url: z.url({ protocol: /^postgres(ql)?$/ }).optional(),
-  redis_url: z.url({ protocol: /^rediss?$/ }).optional(),
-  redis_ca_file: file.optional(),
+  database_url: url('postgres', 'postgresql').optional(),
+  redis_url: url('redis', 'rediss').optional(),
+  redis_ca_file: certificateFile.optional(),
   registry_url: httpUrl.optional(),
   registry_public_url: httpUrl.optional(),
 
   kafka_brokers: list.optional(),
   kafka_public_brokers: list.optional(),
-  kafka_tls: z.stringbool().default(false),
-  kafka_ca_file: file.optional(),
-  kafka_cert_file: file.optional(),
-  kafka_key_file: file.optional(),
+  kafka_tls: z.stringbool().optional(),
+  kafka_ca_file: certificateFile.optional(),
+  kafka_cert_file: certificateFile.optional(),
+  kafka_key_file: keyFile.optional(),
   kafka_sasl_mechanism: z.enum(['plain', 'scram-sha-256', 'scram-sha-512']).optional(),
   kafka_sasl_username: z.string().optional(),
   kafka_sasl_password: z.string().optional(),
@@ -72,6 +88,7 @@ const schema = z.object({
     .string()
     .regex(/^[\w.-]+$/)
     .optional(),
+  compact_every: span.prefault('30s'),
   verify_every: span.prefault('10s'),
   expire_every: span.prefault('10m'),
   parked_retention: span.prefault('14d'),
@@ -95,11 +112,29 @@ export const SETTINGS = Symbol('settings');
 const variable = (name: PropertyKey): string => `CAUSELOG_${String(name).toUpperCase()}`;
 export const SETTING_NAMES = Object.keys(schema.shape).map(variable);
 
+/** Half of a login would otherwise be ignored, and the connection made without it. */
+const TOGETHER: (keyof Settings)[][] = [
+  ['kafka_cert_file', 'kafka_key_file'],
+  ['kafka_sasl_mechanism', 'kafka_sasl_username', 'kafka_sasl_password'],
+];
+
+function checkCombination(settings: Settings): Settings {
+  for (const names of TOGETHER) {
+    if (names.some((name) => settings[name] !== undefined)) names.forEach((name) => required(settings, name));
+  }
+  const { kafka_cert_file: cert, kafka_key_file: key } = settings;
+  if (cert && !new X509Certificate(cert).checkPrivateKey(createPrivateKey(key!)))
+    throw new SetupError(`${variable('kafka_key_file')}: it is not the key of ${variable('kafka_cert_file')}`);
+  if (settings.kafka_tls === false && (cert ?? settings.kafka_ca_file))
+    throw new SetupError(`${variable('kafka_tls')}: it is off, but a certificate for Kafka is set`);
+  return settings;
+}
+
 export function readSettings(env: NodeJS.ProcessEnv = process.env): Settings {
   // Compose passes an unset variable on as an empty one.
   const given = Object.keys(schema.shape).map((name) => [name, env[variable(name)] || undefined]);
   const result = schema.safeParse(Object.fromEntries(given));
-  if (result.success) return result.data;
+  if (result.success) return checkCombination(result.data);
   throw new SetupError(result.error.issues.map((issue) => `${variable(issue.path[0]!)}: ${issue.message}`).join('\n'));
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Duplex } from 'node:stream';
+import { callbackify } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import lockfile from 'proper-lockfile';
 import { SetupError } from '#lib/settings';
@@ -39,19 +40,13 @@ class Engine {
 
 /** Stands in for a socket, so that pg and TypeORM work as they do in a cluster. */
 function socketTo(engine: Engine): Duplex {
-  const socket = new Duplex({
+  const socket: Duplex = new Duplex({
     read() {},
-    writev(chunks, done) {
+    writev: callbackify(async (chunks: { chunk: Buffer }[]): Promise<void> => {
       const wire = Buffer.concat(chunks.map(({ chunk }) => chunk));
-      if (wire[0] === TERMINATE) return void socket.destroy();
-      engine
-        .call({ wire })
-        .then(({ wire: answer }) => {
-          socket.push(answer);
-          done();
-        })
-        .catch(done);
-    },
+      if (wire[0] === TERMINATE) socket.destroy();
+      else socket.push((await engine.call({ wire })).wire);
+    }),
   });
   return Object.assign(socket, {
     setNoDelay() {},
