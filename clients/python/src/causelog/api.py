@@ -1,13 +1,15 @@
 """The functions that an agent calls."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 from . import runtime, settings
 from .delivery import redaction
+from .errors import outcome_of
 from .propagation import propagate
-from .scopes import Session, Step, here
+from .scopes import Scope, Session, Step, current, here
 from .text import to_text
 from .watching import F, Watch, argument_reader, watched
 
@@ -19,10 +21,16 @@ class Recording(Step):
         kind, parent = self.kind, self.parent
         fields = {**self._opening, "name": self._opening.get("name") or getattr(function, "__name__", kind)}
         read = argument_reader(function)
+        names = (fields["name"], getattr(function, "__name__", kind))
+        yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
         def begin(*args: Any, **kwargs: Any) -> Watch:
+            outer = current.get()
+            if isinstance(outer, Step) and kind == outer.kind == "tool" and outer.notes.get("tool") in names:
+                # A framework's adapter is already recording this very call.
+                return Watch(outer.noting(tool=None), on_error=lambda error: outer.set(**outcome_of(error)))
             step = Step(kind, {"input": read(args, kwargs), **fields}, parent).start()
-            return Watch(step, on_item=_collector(step))
+            return Watch(step, on_item=_collector(step) if yields else None)
 
         return watched(function, begin)
 
@@ -56,6 +64,16 @@ class SessionRecording(Session):
         )
 
 
+def _parent(fields: dict[str, Any]) -> Scope | None:
+    """A step or session, or the id of a step in the current session."""
+    parent = fields.pop("parent", None)
+    if parent is None or isinstance(parent, Scope):
+        return parent
+    scope = here().noting()
+    scope.step_id = str(parent)
+    return scope
+
+
 class StepMaker:
     """`task`, `tool` and `step`. Keywords are fields, `parent`, causes such as `depends_on`, or else attributes."""
 
@@ -67,7 +85,7 @@ class StepMaker:
     @overload
     def __call__(self, name: str | None = None, /, **fields: Any) -> Recording: ...
     def __call__(self, name: Any = None, /, **fields: Any) -> Any:
-        parent = fields.pop("parent", None)
+        parent = _parent(fields)
         if callable(name):
             return Recording(self._kind, fields, parent)(name)
         fields.setdefault("name", name)
@@ -88,7 +106,7 @@ def session(
 
 def llm(model: str, messages: Sequence[Any] | None = None, **fields: Any) -> Recording:
     """A model call that no wrapper sees. Give it the answer and the usage with `set`."""
-    parent = fields.pop("parent", None)
+    parent = _parent(fields)
     return Recording("llm", {"name": model, "model_requested": model, "messages": messages, **fields}, parent)
 
 

@@ -43,8 +43,8 @@ class _Job:
         finally:
             current.reset(token)
             # Pools kill their workers without notice.
-            if self._is_remote:
-                runtime.flush()
+            if self._is_remote and runtime.process.sender:
+                runtime.process.sender.settle()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrive, (self._function, _Luggage(self._scope))

@@ -178,9 +178,17 @@ class Session(Span):
         process.record(self._stream, event_type, fields)
 
 
+class _SessionInUse:
+    """What a step answers for its session until it has started, and so has one of its own."""
+
+    def __get__(self, step: object, owner: type) -> Session:
+        return here().session
+
+
 class Step(Span):
     """A task, model call, tool call or any other span."""
 
+    session: Any = _SessionInUse()
     step_id: str
     parent: Scope | None = None
     _is_placed = False

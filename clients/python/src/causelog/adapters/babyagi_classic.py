@@ -4,6 +4,7 @@ Its ids are list ranks that the model rewrites, and it keeps no parents. So the 
 compares the two by name whenever the script may have changed its one.
 """
 
+import inspect
 import sys
 from dataclasses import dataclass
 from types import CodeType, FrameType
@@ -51,12 +52,12 @@ class _Loop:
     def _start(self, objective: object) -> Scope:
         """Waits for the first task, since only then is the script sure to have defined everything."""
         if self._root is None:
-            configuration = {"framework": "babyagi"}
+            configuration: dict[str, object] = {"framework": "babyagi"}
             for name, value in list(self._script.items()):
                 if name.isupper() and is_secret_name(name):
                     protect_key(value)
                 elif name.isupper() and name != "OBJECTIVE" and isinstance(value, (str, int, float)):
-                    configuration[name.lower()] = str(value)
+                    configuration[name.lower()] = value
             fields = {"name": objective, "agent": self._script.get("INSTANCE_NAME"), "attributes": configuration}
             self._root = current.get() or inherited_scope()
             if self._root:
@@ -159,7 +160,8 @@ class _Loop:
         """Links the script's own retries, and records llama.cpp and human answers, which no SDK wrapper sees."""
         call = Call()
         scope = call.scope()
-        model = given.get("model") or self._script.get("LLM_MODEL")
+        parameter = inspect.signature(self._script["openai_call"]).parameters.get("model")
+        model = given.get("model") or (parameter.default if parameter else self._script.get("LLM_MODEL"))
         request = {"name": model, "model_requested": model, "input": next(iter(given.values()), None)}
 
         def end(fields: dict[str, Any]) -> None:

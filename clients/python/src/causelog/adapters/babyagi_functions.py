@@ -26,13 +26,16 @@ _is_starting = True
 
 def _squeeze(code: str) -> str:
     """Code without what JSON and indentation change about it."""
-    return re.sub(r"\\+[nrt]|[\\\s]", "", code)
+    lines = re.split(r"\\+n|\n", code)
+    return "\n".join(filter(None, (re.sub(r"\\+[rt]|[\\\s]", "", line) for line in lines)))
 
 
 def _author(name: str, code: str) -> str | None:
     squeezed = _squeeze(code)
-    if _authors.get(name, ("", ""))[0] != squeezed:
-        _authors[name] = (squeezed, next((step for step, text in reversed(_answers) if squeezed in _squeeze(text)), ""))
+    if name not in _authors or _authors[name][0] != squeezed:
+        whole = re.compile(re.escape(squeezed) + "(?![^\n\"'`])")
+        authors = (step for step, text in reversed(_answers.copy()) if squeezed and whole.search(_squeeze(text)))
+        _authors[name] = (squeezed, next(authors, ""))
     return _authors[name][1] or None
 
 
@@ -108,10 +111,10 @@ def _execute(executor: Any, /, *args: Any, **kwargs: Any) -> Watch:
     return Watch(step)
 
 
-def _before_triggers(_executor: Any, _name: str, output: Any, *_: Any) -> None:
+def _before_triggers(_executor: Any, name: str, output: Any, *_: Any) -> None:
     """The function has returned, and its duration must not include what it sets off."""
     scope = here()
-    if isinstance(scope, Step):
+    if isinstance(scope, Step) and scope.notes.get("function", {}).get("name") == name:
         scope.end(output=output)
 
 

@@ -29,7 +29,9 @@ def _stems(name: str) -> list[str]:
 
 def _similarity(old: list[str], new: list[str]) -> float:
     shared = len(set(old) & set(new))
-    if not shared:
+    old_numbers, new_numbers = (set(filter(str.isdigit, words)) for words in (old, new))
+    # Chapter 2 is no rewording of chapter 1.
+    if not shared or (old_numbers and new_numbers and old_numbers != new_numbers):
         return 0.0
     score = 2 * shared / (len(set(old)) + len(set(new)))
     # Word order only breaks ties, since rewording moves words about.

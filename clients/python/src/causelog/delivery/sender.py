@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import queue
 import threading
 import time
@@ -19,6 +20,7 @@ from .spill import Spill, folder_for
 _BATCH_BYTES = 2 * MIB
 _LINGER_SECONDS = 0.05
 _SPILL_SECONDS = 0.5
+_PATIENCE_SECONDS = 2.0
 _IDLE_SECONDS = 30.0
 _MAX_BACKOFF_SECONDS = 30.0
 _MAX_SESSIONS_WITH_DROPS = 20_000
@@ -53,6 +55,7 @@ class Sender:
         self._closed = False
         self._backoff = 0.0
         self._retry_at = 0.0
+        self._working_since = math.inf
         self._warned: set[str] = set()
         add_secret(settings.api_key)
         self._thread = threading.Thread(target=self._run, name="causelog", daemon=True)
@@ -86,6 +89,14 @@ class Sender:
                     self.spill.write(b"".join(self._notes), beyond_limit=_ROOM_FOR_NOTES)
                     self._notes = []
         return False
+
+    def settle(self) -> None:
+        """A flush for the end of every job in a pool: free if nothing was recorded, and quick in an outage."""
+        with self._batch_lock:
+            is_idle = not (self._queue or self._in_flight or self._drops)
+        if not is_idle:
+            is_stuck = self._backoff or time.monotonic() - self._working_since > _PATIENCE_SECONDS
+            self.flush(0 if is_stuck else _PATIENCE_SECONDS)
 
     def close(self) -> None:
         sent = self.flush(self.settings.exit_timeout)
@@ -237,7 +248,9 @@ class Sender:
         flushes: list[threading.Event] = []
         while not self._closed:
             if flushes or time.monotonic() >= self._retry_at:
+                self._working_since = time.monotonic()
                 self._work()
+                self._working_since = math.inf
             if self._backoff:
                 self._spill_queue()
             for flush in flushes:
