@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { Queue, Worker } from 'bullmq';
 import { Redis } from 'ioredis';
 import { Scheduler } from './scheduler.js';
@@ -20,7 +21,12 @@ export class BullScheduler extends Scheduler {
     private readonly prefix: string,
   ) {
     super();
-    this.redis = new Redis(url, { maxRetriesPerRequest: null, ...(ca !== undefined && { tls: { ca } }) });
+    // Left to itself, ioredis takes `REDISS://` for plain text, and sends no server name, which hosted services route by.
+    const { protocol, hostname } = new URL(url);
+    const isAddress = hostname.startsWith('[') || isIP(hostname) !== 0;
+    const tls = { ca, ...(!isAddress && { servername: hostname }) };
+    const isSecure = protocol === 'rediss:' || ca !== undefined;
+    this.redis = new Redis(url.replace(/^\w+:/, protocol), { maxRetriesPerRequest: null, ...(isSecure && { tls }) });
     this.queue = new Queue(QUEUE, { connection: this.redis, prefix }).on('error', this.warn);
   }
 
