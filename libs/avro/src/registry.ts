@@ -1,4 +1,5 @@
 import { SchemaRegistry, SchemaType } from '@kafkajs/confluent-schema-registry';
+import { Logger } from '@nestjs/common';
 import type avsc from 'avsc';
 import { InvalidEvent } from '#lib/events';
 import { safeType } from './types.js';
@@ -12,6 +13,7 @@ interface RegistryApi {
 
 export class Registry {
   private readonly client: SchemaRegistry;
+  private lastFailure = '';
 
   /** A user name and password in the URL are sent as basic authentication. */
   constructor(address: string) {
@@ -32,7 +34,17 @@ export class Registry {
   async register(topic: string): Promise<number> {
     // The client's own `register` insists on setting the subject's compatibility level, which is the operator's to choose.
     const { Subject } = (this.client as unknown as { api: RegistryApi }).api;
-    return (await Subject.register({ subject: `${topic}-value`, body: { schema: EVENT_SCHEMA } })).data().id;
+    try {
+      const response = await Subject.register({ subject: `${topic}-value`, body: { schema: EVENT_SCHEMA } });
+      this.lastFailure = '';
+      return response.data().id;
+    } catch (error) {
+      // The api passes the error on to its caller, and the operator would see nothing.
+      const { message } = error as Error;
+      if (message !== this.lastFailure) new Logger('Registry').warn(message);
+      this.lastFailure = message;
+      throw error;
+    }
   }
 
   /** A writer's schema, or why its records can never be read. An outage throws, so that the caller waits. */
