@@ -13,7 +13,7 @@ export class SetupError extends Error {}
 const port = z.coerce.number().int().min(0).max(65_535);
 const list = z.string().transform((text) => text.split(',').map((item) => item.trim()));
 
-const url = (...schemes: string[]) =>
+const url = (...schemes: string[]): z.ZodURL =>
   z
     .url({
       protocol: new RegExp(`^(${schemes.join('|')})$`),
@@ -30,7 +30,7 @@ export const span = z.string().transform((text, context) => {
 });
 
 /** The text of a PEM file. Node would take a file of anything else as an empty list of authorities. */
-const pemFile = (what: string, parse: (text: string) => unknown) =>
+const pemFile = (what: string, parse: (text: string) => unknown): z.ZodType<string, string> =>
   z.string().transform((path, context) => {
     try {
       const text = readFileSync(path, 'utf8');
