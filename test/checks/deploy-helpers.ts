@@ -48,7 +48,7 @@ export interface Image {
 }
 
 /** Follows deploy/Dockerfile's steps in plain folders, with this machine's Node for the base image. */
-export function replayDockerfile(dir: string): Image {
+export async function replayDockerfile(dir: string): Promise<Image> {
   const image: Image = { workdir: '', entrypoint: [], env: {} };
   const build = join(dir, 'build');
   const sources = execFileSync('git', ['ls-files', '-zco', '--exclude-standard'], { cwd: ROOT })
@@ -68,7 +68,7 @@ export function replayDockerfile(dir: string): Image {
       for (const file of args[0] === '.' ? sources : args.slice(0, -1)) cpSync(join(ROOT, file), join(build, file));
     } else if (verb === 'RUN' && image.workdir === build) {
       // The last stage's RUN lines change the image's system, so they are not for this machine.
-      execFileSync('sh', ['-c', args.join(' ')], { cwd: build, encoding: 'utf8' });
+      await run({ program: 'sh', args: ['-c', args.join(' ')], cwd: build });
     } else if (verb === 'ENV') {
       Object.assign(image.env, Object.fromEntries(args.map((pair) => pair.split('='))));
     } else if (verb === 'ENTRYPOINT') {
