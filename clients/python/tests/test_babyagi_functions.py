@@ -26,7 +26,7 @@ def test_the_real_framework(agent, model):
         babyagi.add_key_wrapper("unused_key", "abracadabra")
         described = {"description": "Described"}
 
-        @babyagi.register_function(metadata=described, key_dependencies=["crm_key"])
+        @babyagi.register_function(metadata={**described}, key_dependencies=["crm_key"])
         def fetch(customer):
             return f"{customer} by {globals()['crm_key']}"
 

@@ -146,6 +146,21 @@ def test_a_parent_may_be_an_id_or_a_step_that_has_yet_to_start(agent):
     assert session.tree() == ["task late", "  tool by step", "  tool by id"]
 
 
+def test_entering_a_step_again_neither_ends_it_nor_loses_the_way_back(agent):
+    [session] = agent.run("""
+        import causelog
+        with causelog.task("a") as a:
+            with causelog.task("b"):
+                with a:
+                    causelog.tool("in a").end()
+                causelog.tool("in b").end()
+            a.set(output="last")
+        causelog.tool("outside").end()
+    """)
+    assert session.tree() == ["task a", "  task b", "    tool in b", "  tool in a", "tool outside"]
+    assert session.of("task.ended", "output") == [(None,), ("last",)]
+
+
 def test_a_session_id_used_twice_loses_nothing(agent):
     [session] = agent.run("""
         import causelog, uuid

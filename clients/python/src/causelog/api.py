@@ -56,11 +56,15 @@ def _collector(step: Step) -> Callable[[Any], None]:
 class SessionRecording(Session):
     """A session for `with`. As a decorator it is the pattern for one session per call."""
 
+    def __init__(self, fields: dict[str, Any], id: str | None, context_trace_id: str | None) -> None:
+        super().__init__(fields, id, context_trace_id)
+        self._ids = (id, context_trace_id)
+
     def __call__(self, function: F) -> F:
-        fields, trace, read = self._opening, self.context_trace_id, argument_reader(function)
+        fields, read = self._opening, argument_reader(function)
         return watched(
             function,
-            lambda *args, **kwargs: Watch(Session({"input": read(args, kwargs), **fields}, None, trace).start()),
+            lambda *args, **kwargs: Watch(Session({"input": read(args, kwargs), **fields}, *self._ids).start()),
         )
 
 

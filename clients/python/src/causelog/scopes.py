@@ -18,6 +18,9 @@ from .text import to_text
 CONTEXT_VARIABLE = "CAUSELOG_CONTEXT"
 CAUSE_KINDS = ("depends_on", "triggered_by", "handoff_from", "retry_of")
 
+_MAX_LEAKED_SCOPES = 1000
+
+_Scope = TypeVar("_Scope", bound="Scope")
 _S = TypeVar("_S", bound="Span")
 _Step = TypeVar("_Step", bound="Step")
 
@@ -33,7 +36,9 @@ class Scope:
     kind: str | None = None
     # What adapters need to know further down. Shared with descendants, so it is replaced and never changed.
     notes: Mapping[str, Any] = {}
-    outer: "Scope | None" = None
+    _outer: "Scope | None" = None
+    _twin_of: "Scope | None" = None
+    _was_entered = False
 
     def noting(self, **notes: Any) -> "Scope":
         """The same place, with more notes."""
@@ -56,20 +61,34 @@ class Scope:
             "agent": self.agent,
         }
 
-    def __enter__(self) -> "Scope":
-        self.outer = current.get()
-        current.set(self)
+    def __enter__(self: _Scope) -> _Scope:
+        entry: Scope = self
+        outer = current.get()
+        if self._was_entered or outer is self:
+            # Entered again, perhaps by another thread. A twin keeps each block's way back apart.
+            entry = self.noting()
+            entry._twin_of = self
+        entry._was_entered, entry._outer = True, outer
+        current.set(entry)
         return self
+
+    def _leave(self) -> bool:
+        """Restores the scope from before `with`. False for any block but the first."""
+        # An abandoned generator leaves its block late, or in another context, and must then restore nothing.
+        scope = current.get()
+        for _ in range(_MAX_LEAKED_SCOPES):
+            if scope is None:
+                break
+            if scope is self or scope._twin_of is self:
+                current.set(scope._outer)
+                return scope is self
+            scope = scope._outer
+        return True
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        # An abandoned generator leaves its block late, or in another context, and must then restore nothing.
-        scope = current.get()
-        while scope is not None and scope is not self:
-            scope = scope.outer
-        if scope is self:
-            current.set(self.outer)
+        self._leave()
 
 
 class Span(Scope):
@@ -121,19 +140,13 @@ class Span(Scope):
         self.end(**outcome_of(error))
 
     def __enter__(self: _S) -> _S:
-        self.start()
-        self.outer = current.get()
-        current.set(self)
-        return self
+        return Scope.__enter__(self.start())
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        Scope.__exit__(self, kind, error, traceback)
-        if error is None:
-            self.end()
-        else:
-            self.fail(error)
+        if self._leave():
+            self.end(**outcome_of(error))
 
     async def __aenter__(self: _S) -> _S:
         return self.__enter__()

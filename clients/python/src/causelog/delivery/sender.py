@@ -41,8 +41,7 @@ class Sender:
         self._producer = producer
         self._redactor = Redactor()
         self._transport: Transport | None = None
-        # The locks are re-entrant and the mailbox is a SimpleQueue, because finalizers and signal handlers record too.
-        self._queue_lock = threading.RLock()
+        # Finalizers and signal handlers record too, so the queue has no lock, and the lock and mailbox are re-entrant.
         self._queue: deque[Record] = deque()
         self._queued_bytes = 0
         # Guards all that has left the queue but is neither sent nor spilled. Never held while on the network.
@@ -64,9 +63,8 @@ class Sender:
             self._thread.start()
 
     def put(self, record: Record) -> None:
-        with self._queue_lock:
-            self._queue.append(record)
-            self._queued_bytes += record[6]
+        self._queue.append(record)
+        self._queued_bytes += record[6]
         if self._asleep:
             self._asleep = False
             self._mailbox.put(None)
@@ -99,7 +97,10 @@ class Sender:
             self.flush(0 if is_stuck else _PATIENCE_SECONDS)
 
     def close(self) -> None:
-        sent = self.flush(self.settings.exit_timeout)
+        try:
+            sent = self.flush(self.settings.exit_timeout)
+        except KeyboardInterrupt:
+            sent = self.flush(0)
         self._closed = True
         self._mailbox.put(None)
         if not sent and self.spill.waiting():
@@ -137,11 +138,11 @@ class Sender:
     def _take_batch(self) -> Batch:
         records: list[Record] = []
         size = 0
-        with self._queue_lock:
-            while self._queue and size < _BATCH_BYTES:
-                records.append(self._queue.popleft())
-                size += records[-1][6]
-            self._queued_bytes -= size
+        while self._queue and size < _BATCH_BYTES:
+            records.append(self._queue.popleft())
+            size += records[-1][6]
+        # Starting again from zero clears any error that racing threads have left in the sum.
+        self._queued_bytes = self._queued_bytes - size if self._queue else 0
         batch = Batch([], [])
         for record in records:
             try:
