@@ -112,11 +112,15 @@ def test_values_are_taken_when_recorded_and_none_can_break_the_agent(agent):
             history[0]["content"] = "changed"
             history.append({"role": "user", "content": "second"})
             call.set(input_tokens=-1, status="fine", cost_usd=float("nan"))
+        flat = {"n": 1}
+        with causelog.step("s", input=flat):
+            flat["n"] = 2
         for value in (Hostile(), loop, {(1, 2): 3}, "nul \\0 half \\ud83d", 2**53 + 1, "x" * 17_000_000):
             causelog.tool(lambda: value, name="t")()
     """)
     assert [message["content"] for message in session.of("llm.started")[0]["messages"]] == ["first"]
     assert session.of("llm.ended")[0]["attributes"] == {"input_tokens": "-1", "status": "fine", "cost_usd": "NaN"}
+    assert session.of("step.started", "input") == [('{"n":1}',)]
     outputs = [output for (output,) in session.of("tool.ended", "output")]
     assert outputs == ["<Hostile>", "[[...]]", "{(1, 2): 3}", "nul \0 half \ufffd", "9007199254740993", None]
     assert "16 MiB" in session.of("tool.ended")[-1]["omitted.output"]

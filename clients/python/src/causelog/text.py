@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 MESSAGE_FIELDS = frozenset(("role", "content", "name", "tool_calls", "tool_call_id"))
+_UNCHANGING = frozenset((str, int, float, bool, type(None)))
 
 
 def _describe(value: object) -> str:
@@ -84,6 +85,11 @@ def freeze(fields: dict[str, Any]) -> int:
             size += 100 * len(copy) + sum(map(len, copy.values()))
         elif key == "causes" and kind is tuple:
             size += 250 * len(value)
+        elif kind is dict and _UNCHANGING.issuperset(map(type, value.values())):
+            # Most arguments are like this, and their JSON can wait for the sender's thread.
+            fields[key] = value.copy()
+            for item in value.values():
+                size += 100 + len(item) if type(item) is str else 100
         else:
             fields[key] = value = to_text(value)
             size += len(value)
