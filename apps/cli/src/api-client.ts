@@ -1,7 +1,9 @@
+import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson, stringifyJson, toJsonEvent } from '#lib/events';
 import type { EventDraft } from '#lib/events';
-import { CommandError } from './terminal.js';
+import { CommandError, progressBar } from './terminal.js';
 
 export interface Receipt {
   accepted: number;
@@ -9,7 +11,16 @@ export interface Receipt {
 }
 
 const RETRIES = 8;
-const SETTLE_MS = 120_000;
+
+/** The server's answer to a request that it would not or could not carry out. */
+export class Refusal extends CommandError {
+  constructor(
+    readonly status: number,
+    detail: string,
+  ) {
+    super(`The server answered ${status}: ${detail}`);
+  }
+}
 
 export class ApiClient {
   /** Until the server has answered once, a failure to connect more likely means a wrong address than an outage. */
@@ -48,7 +59,7 @@ export class ApiClient {
       if (response?.ok) return response;
       const problem = (await response?.json().catch(() => null)) as { detail?: string } | null;
       if (response && (attempt === RETRIES || ![429, 503].includes(response.status))) {
-        throw new CommandError(`The server answered ${response.status}: ${problem?.detail ?? response.statusText}`);
+        throw new Refusal(response.status, problem?.detail ?? response.statusText);
       }
       await sleep(Math.max(1000 * Number(response?.headers.get('retry-after') ?? 0) || 0, 200 * 2 ** attempt));
     }
@@ -60,6 +71,24 @@ export class ApiClient {
 
   get<T>(path: string): Promise<T> {
     return this.call('GET', path);
+  }
+
+  /** Runs a long task that answers line by line, and shows its progress. Its last line is the result. */
+  async task<Result>(label: string, path: string, onLine: (line: never) => void = () => {}): Promise<Result> {
+    const bar = progressBar(label);
+    const body = Readable.fromWeb((await this.request('POST', path)).body!);
+    let last: { type: string; done: number; total: number; detail: string } | undefined;
+    for await (const text of createInterface({ input: body })) {
+      if (text === '') continue;
+      last = JSON.parse(text);
+      if (last!.type === 'progress') bar.update(last!.done, last!.total);
+      else bar.finish();
+      if (last!.type === 'fault') onLine(last as never);
+    }
+    if (last?.type === 'verdict') return last as Result;
+    throw new CommandError(
+      `${label} did not finish: ${last?.type === 'error' ? last.detail : 'the connection was lost'}`,
+    );
   }
 
   /** Every item of a list. */
@@ -80,8 +109,8 @@ export class ApiClient {
   }
 
   /** Waits until all that was sent is queryable. False if that takes too long, as when no `ingest` runs. */
-  async settled(): Promise<boolean> {
-    for (const deadline = Date.now() + SETTLE_MS; Date.now() < deadline; await sleep(100)) {
+  async settled(patienceMs = 120_000): Promise<boolean> {
+    for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(100)) {
       if ((await this.get<{ pending: number }>('/api/v1/status')).pending === 0) return true;
     }
     return false;

@@ -3,8 +3,13 @@ import { Command } from 'commander';
 import { SetupError, VERSION } from '#lib/settings';
 import { addDemoCommand } from './commands/demo.js';
 import { addImportCommand } from './commands/import.js';
+import { addKeysCommands } from './commands/keys.js';
+import { addLedgerCommands } from './commands/ledger.js';
+import { addRecordCommands } from './commands/records.js';
 import { addServeCommands } from './commands/serve.js';
 import { addStackCommand } from './commands/stack.js';
+import { addVerifyCommand } from './commands/verify.js';
+import { followNpm } from './follow-npm.js';
 import { CommandError, plain } from './terminal.js';
 
 const program = new Command('causelog')
@@ -16,7 +21,12 @@ addServeCommands(program);
 addStackCommand(program);
 addDemoCommand(program);
 addImportCommand(program);
+addVerifyCommand(program);
+addRecordCommands(program);
+addKeysCommands(program);
+addLedgerCommands(program);
 
+followNpm();
 // A reader such as `head` has seen enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
 

@@ -7,6 +7,8 @@ import { closeOnSignals, CoreModule, NEST_OPTIONS, serveHealth } from '#lib/runt
 import { BullScheduler, Scheduler } from '#lib/scheduler';
 import { required } from '#lib/settings';
 import type { Settings } from '#lib/settings';
+import { Expirer } from '#lib/upkeep';
+import { Patrol } from '#lib/verify';
 import { JobList } from './job-list.js';
 
 export { JobList };
@@ -16,7 +18,13 @@ export class JobsModule {
   static firedBy(scheduler: (keyring: Keyring) => Scheduler): DynamicModule {
     return {
       module: JobsModule,
-      providers: [JobList, FailureRateRule, { provide: Scheduler, useFactory: scheduler, inject: [Keyring] }],
+      providers: [
+        JobList,
+        FailureRateRule,
+        Patrol,
+        Expirer,
+        { provide: Scheduler, useFactory: scheduler, inject: [Keyring] },
+      ],
     };
   }
 }

@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { BeforeApplicationShutdown } from '@nestjs/common';
 import { Projects } from '#lib/access';
 import { FailureRateRule } from '#lib/alerts';
-import { compactRollups } from '#lib/analytics';
+import { compactAll } from '#lib/analytics';
 import type { Micros } from '#lib/events';
 import { Outbox } from '#lib/outbox';
 import { Parking } from '#lib/recorder';
@@ -13,6 +13,8 @@ import { SETTINGS } from '#lib/settings';
 import type { Settings } from '#lib/settings';
 import { Database } from '#lib/store';
 import type { Project } from '#lib/store';
+import { Expirer } from '#lib/upkeep';
+import { Patrol } from '#lib/verify';
 
 const SECOND: Micros = 1_000_000n;
 
@@ -26,6 +28,8 @@ export class JobList implements BeforeApplicationShutdown {
     private readonly projects: Projects,
     private readonly sealer: Sealer,
     private readonly failureRate: FailureRateRule,
+    private readonly patrol: Patrol,
+    private readonly expirer: Expirer,
     private readonly outbox: Outbox,
     private readonly parking: Parking,
     @Inject(SETTINGS) private readonly settings: Settings,
@@ -36,14 +40,16 @@ export class JobList implements BeforeApplicationShutdown {
     this.scheduler.start([
       this.perProject('seal', settings.seal_every, (project) => this.sealer.seal(project)),
       this.perProject('alert', settings.alert_every, (project) => this.failureRate.check(project)),
-      this.perProject('compact', settings.compact_every, async (project) => {
-        while (await this.database.transaction((sql) => compactRollups(sql, project.id)));
-      }),
+      this.perProject('verify', settings.verify_every, (project) => this.patrol.turn(project)),
+      this.perProject('expire', settings.expire_every, (project) => this.expirer.expire(project)),
+      this.perProject('compact', settings.compact_every, (project) => compactAll(this.database, project.id)),
+      job('reclaim', settings.compact_every, () => this.database.reclaim()),
       // A job each, so that one dead receiver delays no other.
       ...outbox.channels.map((channel) => job(`deliver-${channel}`, SECOND, () => outbox.deliver(channel))),
       job('tidy', settings.expire_every, async () => {
         await this.parking.expire();
         await outbox.prune();
+        await this.patrol.checkProjects(await this.projects.all());
       }),
     ]);
   }

@@ -3,6 +3,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { IsNull } from 'typeorm';
 import { sha256 } from '#lib/ledger';
 import { ServiceLog } from '#lib/recorder';
+import { redactText } from '#lib/redaction';
 import { SETTINGS } from '#lib/settings';
 import type { Settings } from '#lib/settings';
 import { apiKeys, Database } from '#lib/store';
@@ -78,7 +79,8 @@ export class Keys {
     terms: KeyTerms,
     actor: string,
   ): Promise<{ id: string; secret: string }> {
-    const { name, role, rate_limit } = terms;
+    const { role, rate_limit } = terms;
+    const name = redactText(terms.name);
     const id = randomUUID();
     const secret = `clg_${randomBytes(32).toString('base64url')}`;
     await sql.query(

@@ -3,7 +3,7 @@ import { GRAINS, Rollups, seriesKey } from '#lib/metrics';
 import type { Rollup } from '#lib/metrics';
 import { lockDerived } from '#lib/recorder';
 import { CopyRows, tables } from '#lib/store';
-import type { RollupRow, Sql } from '#lib/store';
+import type { Database, RollupRow, Sql } from '#lib/store';
 
 const ROWS_AT_ONCE = 10_000;
 
@@ -13,7 +13,7 @@ const seriesOf = (row: Rollup): Buffer => sha256(seriesKey(row)).subarray(0, 16)
  * Sums some pending rollups into minutes, hours and days, and drops what cancels out. Answers are the same before and
  * after. Returns whether there may be more.
  */
-export async function compactRollups(sql: Sql, project_id: number): Promise<boolean> {
+async function compactSome(sql: Sql, project_id: number): Promise<boolean> {
   await lockDerived(sql, project_id, 'shared');
   await sql.lock(`compact ${project_id}`);
   const pending = await sql.query<RollupRow>(
@@ -39,4 +39,8 @@ export async function compactRollups(sql: Sql, project_id: number): Promise<bool
     await sql.copy(rows);
   }
   return pending.length === ROWS_AT_ONCE;
+}
+
+export async function compactAll(database: Database, projectId: number): Promise<void> {
+  while (await database.transaction((sql) => compactSome(sql, projectId)));
 }

@@ -6,3 +6,4 @@ export { missingStep, STEP_KINDS } from './step.js';
 export type { Step, StepKind, Told } from './step.js';
 export * from './tell.js';
 export { countedCostNanos, countsTokens, isOwnStep } from './usage.js';
+export * from './memory.js';

@@ -1,62 +1,22 @@
 import { describe, expect, test } from 'vitest';
 import { readEvent } from '#lib/events';
 import type { AuditEvent } from '#lib/events';
-import { foldSession, foldSteps, NO_SUMMARY, tell } from '#lib/graph';
-import type { Need, Step } from '#lib/graph';
+import { FoldedSession, NO_SUMMARY, tell } from '#lib/graph';
 import { Random } from '../../../bench/random.js';
 import { BASE_TIME, messySession } from '../../../test/support/messy-sessions.js';
 import { comparable, twinSession, twinSteps } from '../../../test/support/twin.js';
 
 const RECEIVED = BASE_TIME + 10n ** 9n;
 
-/** Stands where the database would, and counts what the fold asks of it. */
-class Folded {
-  steps = new Map<string, Step>();
-  children = new Map<string | null, Set<string>>();
-  session = NO_SUMMARY;
-  rowsTouched = 0;
-
-  add(events: AuditEvent[]) {
-    const told = events.map((event) =>
-      tell(
-        {
-          event,
-          number: 0,
-          received_at: RECEIVED,
-          via: 'http',
-          cache_hit: event.attributes.cache_hit === 'true',
-          commitment: null,
-        },
-        false,
-      ),
+function fold(batches: AuditEvent[][]) {
+  const folded = new FoldedSession(NO_SUMMARY);
+  const facts = { number: 0, received_at: RECEIVED, via: 'http', commitment: null } as const;
+  for (const batch of batches) {
+    folded.add(
+      batch.map((event) => tell({ ...facts, event, cache_hit: event.attributes.cache_hit === 'true' }, false)),
     );
-    const fold = foldSteps(told, this.steps.size > 0);
-    let turn = fold.next([]);
-    while (!turn.done) turn = fold.next(turn.value.flatMap((need) => this.answer(need)));
-    for (const { before, after } of turn.value) {
-      this.rowsTouched++;
-      if (before) this.steps.delete(before.step_id);
-      if (before) this.children.get(before.parent_step_id)!.delete(before.step_id);
-      if (!after) continue;
-      this.steps.set(after.step_id, Object.freeze(after));
-      this.children.set(
-        after.parent_step_id,
-        (this.children.get(after.parent_step_id) ?? new Set<string>()).add(after.step_id),
-      );
-    }
-    this.session = foldSession(this.session, told, turn.value);
-    return this;
   }
-
-  answer({ direction, step_id, limit }: Need): Step[] {
-    const next = (id: string) =>
-      direction === 'up' ? [this.steps.get(id)!.parent_step_id] : [...(this.children.get(id) ?? [])];
-    const ids = (direction === 'up' ? [step_id] : next(step_id)).filter((id) => this.steps.has(id!));
-    for (let at = 0; at < ids.length && ids.length < limit; at++)
-      ids.push(...next(ids[at]!).filter((id) => id !== null));
-    this.rowsTouched += Math.min(ids.length, limit);
-    return ids.slice(0, limit).map((id) => this.steps.get(id!)!);
-  }
+  return folded;
 }
 
 test.each([
@@ -66,8 +26,7 @@ test.each([
   for (let seed = 0; seed < rounds; seed++) {
     const random = new Random(seed);
     const events = messySession(random, 's', { size });
-    const folded = new Folded();
-    for (const batch of random.cut(random.shuffled(events), random.pick([1, 3, 20]))) folded.add(batch);
+    const folded = fold(random.cut(random.shuffled(events), random.pick([1, 3, 20])));
 
     const twin = twinSteps(events);
     const steps = [...folded.steps.values()];
@@ -115,15 +74,14 @@ describe('a long chain costs a bounded number of rows a step', () => {
     ],
     ['shuffled', random.cut(random.shuffled(chain), 100)],
   ])('%s', (_name, batches) => {
-    const folded = new Folded();
-    for (const batch of batches) folded.add(batch);
+    const folded = fold(batches);
     expect(folded.steps.get(`t${DEPTH - 1}`)!.agent).toBe('root');
     expect(folded.session.task_count).toBe(DEPTH);
-    expect(folded.rowsTouched / DEPTH).toBeLessThan(60);
+    expect(folded.work / DEPTH).toBeLessThan(60);
   });
 
   test('a ring is cut at its smallest id', () => {
-    const folded = new Folded().add(chain.slice(1)).add([link(0, { parent_step_id: `t${DEPTH - 1}` })]);
+    const folded = fold([chain.slice(1), [link(0, { parent_step_id: `t${DEPTH - 1}` })]]);
     expect([...folded.steps.values()].filter((step) => step.parent_step_id === null)).toMatchObject([
       { step_id: 't0' },
     ]);

@@ -1,4 +1,4 @@
-import { floorTime, MINUTE } from '#lib/events';
+import { floorTime, MINUTE, SERVICE_SESSION } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { countedCostNanos, countsTokens, isOwnStep } from '#lib/graph';
 import type { SessionSummary, Step } from '#lib/graph';
@@ -67,9 +67,9 @@ export class Rollups {
   }
 
   /** Adds a session at its start, or with -1 takes it back. */
-  addSession(session: SessionSummary, sign: 1 | -1): void {
+  addSession(session: SessionSummary & { session_id: string }, sign: 1 | -1): void {
     const { started_at, agent, objective_type, feature, version } = session;
-    if (started_at === null) return;
+    if (started_at === null || session.session_id === SERVICE_SESSION) return;
     const { row } = this.sumFor(started_at, {
       kind: 'session',
       agent,

@@ -72,7 +72,7 @@ class RequestReader implements OtlpEvents {
     } catch (error) {
       // Only JSON that breaks the protocol, and is nested thousands deep, overflows the stack.
       if (!(error instanceof InvalidOtlp || error instanceof RangeError)) throw error;
-      const reason = error instanceof RangeError ? 'it is nested too deeply' : error.message;
+      const reason = error instanceof RangeError ? 'it is nested too deeply' : (error as Error).message;
       this.rejected.push(`${signal === 'logs' ? 'log record' : 'span'} ${this.records}: ${reason}`);
       this.spend(EVENT_BYTES);
     }

@@ -19,5 +19,7 @@ export abstract class Channel {
   abstract resend(project: Project, key: Buffer | null, value: Buffer | null): Promise<void>;
   /** How many acknowledged records are not yet queryable. */
   abstract pending(project: Project): Promise<number>;
+  /** Resolves once all that has been acknowledged so far is queryable. */
+  abstract catchUp(project: Project): Promise<void>;
   abstract address(project: Project): Promise<KafkaAddress>;
 }

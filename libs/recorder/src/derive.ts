@@ -1,4 +1,3 @@
-import { SERVICE_SESSION } from '#lib/events';
 import type { Recorded } from '#lib/events';
 import { effectOf, foldSession, foldSteps, tell } from '#lib/graph';
 import type { StepChange } from '#lib/graph';
@@ -51,7 +50,7 @@ async function saveSteps(sql: Sql, project_id: number, changes: Map<number, Step
   await sql.copy(rows);
 }
 
-function edgesOf({ project_id, key: session_key, session_id }: SessionRow, recorded: Recorded): EdgeRow[] {
+export function edgesOf({ project_id, key: session_key, session_id }: SessionRow, recorded: Recorded): EdgeRow[] {
   const step_id = recorded.event.causes.length > 0 ? effectOf(recorded) : null;
   if (step_id === null) return [];
   return recorded.event.causes.map(({ kind, ...from }) => {
@@ -80,7 +79,7 @@ export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow,
   for (const { before, told } of work) {
     const after = foldSession(before, told, changes.get(before.key)!);
     if (before.step_count! > 0 && SESSION_DIMENSIONS.some((label) => before[label] !== after[label])) {
-      for await (const page of storedSteps(sql, before.key)) {
+      for await (const page of storedSteps(sql, [before.key])) {
         for (const step of page) {
           rollups.addStep(step, before, -1);
           rollups.addStep(step, after, 1);
@@ -91,10 +90,8 @@ export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow,
       rollups.addStep(change.before, after, -1);
       rollups.addStep(change.after, after, 1);
     }
-    if (before.session_id !== SERVICE_SESSION) {
-      rollups.addSession(before, -1);
-      rollups.addSession(after, 1);
-    }
+    rollups.addSession(before, -1);
+    rollups.addSession(after, 1);
     sessions.push(after);
   }
 

@@ -42,6 +42,8 @@ export class DirectChannel extends Channel {
     return 0;
   }
 
+  async catchUp(): Promise<void> {}
+
   async address(): Promise<KafkaAddress> {
     return { kafka_brokers: null, registry_url: null, topic: null };
   }

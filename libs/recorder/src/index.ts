@@ -7,3 +7,4 @@ export * from './recorder.js';
 export * from './service-log.js';
 export * from './sessions.js';
 export * from './step-loader.js';
+export * from './refold.js';

@@ -5,6 +5,10 @@ import { redactEvent } from '#lib/redaction';
 import type { Project, Sql } from '#lib/store';
 import { Recorder } from './recorder.js';
 
+/** The acts that verification must know of, because they account for what is no longer there. */
+export const ERASURE = 'erasure';
+export const EXPIRY = 'expiry';
+
 export interface Act {
   /** The event type, without its prefix. */
   type: string;

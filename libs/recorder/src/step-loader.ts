@@ -45,17 +45,7 @@ export async function runFolds<T>(sql: Sql, folds: Map<number, Loading<T>>): Pro
   return results;
 }
 
-const PAGE = 5000;
-
-/** All of a session's stored steps, a page at a time. */
-export async function* storedSteps(sql: Sql, sessionKey: number): AsyncGenerator<StepRow[]> {
-  for (let after = ''; ;) {
-    const page = await sql.query<StepRow>(
-      `SELECT * FROM steps WHERE session_key = $1 AND step_id > $2 ORDER BY step_id LIMIT ${PAGE}`,
-      [sessionKey, after],
-    );
-    yield page;
-    if (page.length < PAGE) return;
-    after = page.at(-1)!.step_id;
-  }
+/** All of these sessions' stored steps, a page at a time. */
+export function storedSteps(sql: Sql, sessionKeys: number[]): AsyncGenerator<StepRow[]> {
+  return sql.stream<StepRow>('SELECT * FROM steps WHERE session_key = ANY($1)', [sessionKeys]);
 }

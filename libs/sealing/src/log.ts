@@ -9,6 +9,7 @@ import {
   nodesOf,
   NotVerified,
   verifyConsistency,
+  verifyInclusion,
 } from '#lib/ledger';
 import type { Checkpoint, NodeId, Range, SegmentHead } from '#lib/ledger';
 import type { Generation, Keyring } from '#lib/keyring';
@@ -58,6 +59,29 @@ export async function readFrontier(sql: Sql, project: Project, size: number): Pr
 
 export function proveSegment(sql: Sql, project: Project, index: number, size: number): Promise<Buffer[]> {
   return hashRanges(sql, project, inclusionRanges(index, size));
+}
+
+/** Whether the checkpoint covers this segment, in the place that its row gives. */
+export async function isInLog(
+  sql: Sql,
+  project: Project,
+  segment: SegmentSummary,
+  checkpoint: Checkpoint | null,
+): Promise<boolean> {
+  const [entry, index] = [entryOf(project, segment), segment.log_index];
+  if (!entry || !checkpoint || index === null || index < 0 || index >= checkpoint.size) return false;
+  try {
+    return verifyInclusion(
+      entry,
+      index,
+      checkpoint.size,
+      await proveSegment(sql, project, index, checkpoint.size),
+      checkpoint.root,
+    );
+  } catch (error) {
+    if (error instanceof NotVerified) return false;
+    throw error;
+  }
 }
 
 export function proveConsistency(sql: Sql, project: Project, older: number, size: number): Promise<Buffer[]> {

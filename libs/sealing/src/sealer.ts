@@ -13,6 +13,14 @@ const SEGMENTS_AT_ONCE = 2000;
 
 export const lockLog = (sql: Sql, project: Project): Promise<void> => sql.lock(`log ${project.id}`);
 
+/** Gives these segments the places in the log from `first` on. */
+export async function placeSegments(sql: Sql, ids: string[], first: number): Promise<void> {
+  await sql.query(
+    `UPDATE segments SET log_index = $2 + at - 1 FROM unnest($1::uuid[]) WITH ORDINALITY AS k (id, at) WHERE segments.id = k.id`,
+    [ids, first],
+  );
+}
+
 /** Appends entries to the tree, and stores the nodes that they complete. */
 export function appendEntries(
   sql: Sql,
@@ -83,11 +91,7 @@ export class Sealer {
       [project.id, frontier.size],
     );
     if (beyond.length > 0) throw new NotVerified('The log goes on past its latest checkpoint');
-    await sql.query(
-      `UPDATE segments SET log_index = $2 + at - 1 FROM unnest($1::uuid[]) WITH ORDINALITY AS k (id, at)
-       WHERE segments.id = k.id AND segments.id = ANY($1)`,
-      [ids, frontier.size],
-    );
+    await placeSegments(sql, ids, frontier.size);
     await appendEntries(sql, project, frontier, entries);
     return { keep: await this.notary.sign(sql, project, frontier, note), more };
   }

@@ -3,7 +3,6 @@ import { AppProcess } from './app-process.js';
 import { isFree } from './ports.js';
 import { startServices } from './start-services.js';
 import { supervise, type Supervision } from './supervise.js';
-import { followNpm } from './system/follow-npm.js';
 
 const USUAL_API_PORT = 4700;
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
@@ -21,7 +20,6 @@ export interface StackOptions {
 /** Runs the services and the three apps until a signal comes, or one of them keeps dying. */
 export async function runStack(options: StackOptions): Promise<void> {
   const { cli, host, port, registryUrl, log } = options;
-  followNpm();
   if (!(await isFree(port, host))) {
     throw new Error(`Cannot listen on ${host}:${port}. Free that port, or set CAUSELOG_PORT.`);
   }

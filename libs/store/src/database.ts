@@ -11,6 +11,8 @@ import type { Table } from './table.js';
 export interface Connection {
   pool: pg.PoolConfig;
   bulkLoad: BulkLoad;
+  /** Gives back the room that deleted rows took, where the database would not by itself. */
+  reclaim(database: Database): Promise<void>;
   close?(): Promise<void>;
 }
 
@@ -65,6 +67,10 @@ export class Database {
   /** Runs reads that all see the same moment. */
   snapshot<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
     return this.within('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY', work);
+  }
+
+  reclaim(): Promise<void> {
+    return this.connection.reclaim(this);
   }
 
   async close(): Promise<void> {

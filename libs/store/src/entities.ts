@@ -10,6 +10,7 @@ export interface Project {
   /** How often the ledger has been restarted after a restore. */
   epoch: number;
   redaction: object | null;
+  /** How long a session may be idle before it expires, as a span such as `90d`. */
   retention: string | null;
 }
 

@@ -10,6 +10,7 @@ import type { Reply, Request } from './pglite-worker.js';
 
 /** The type of the wire protocol's last message, which would end PGlite itself. */
 const TERMINATE = 0x58;
+const RECLAIM_AFTER_BYTES = 32 * 1024 * 1024;
 
 class Engine {
   private readonly worker: Worker;
@@ -90,6 +91,13 @@ export async function embeddedConnection(dataDir: string): Promise<Connection> {
     },
     async bulkLoad(_client, copy, bytes) {
       await engine.call({ copy, bytes: bytes as Uint8Array<ArrayBuffer> });
+    },
+    // PGlite has neither autovacuum nor a checkpointer, so its log and its dead rows would only grow.
+    async reclaim(database) {
+      const due = 'SELECT FROM pg_control_checkpoint() WHERE pg_current_wal_lsn() - redo_lsn > $1';
+      if ((await database.query(due, [RECLAIM_AFTER_BYTES])).length === 0) return;
+      await database.query('VACUUM');
+      await database.query('CHECKPOINT');
     },
     async close() {
       await engine.close();

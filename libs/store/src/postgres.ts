@@ -1,6 +1,38 @@
 import { pipeline } from 'node:stream/promises';
 import copyStreams from 'pg-copy-streams';
-import type { Connection } from './database.js';
+import type { Connection, Database } from './database.js';
+
+/** A chunk with no more rows than this is quick to rewrite. */
+const FEW_ROWS = 20_000;
+
+/** By chunk, how many rows had ever been deleted from it at the last look. */
+const seenDeleted = new Map<string, number>();
+
+/**
+ * Autovacuum makes room for new rows, but none come to a chunk whose week is over. One that expiry has emptied is
+ * dropped. One that a few long-lived sessions or the service's own events keep alive is rewritten.
+ */
+async function reclaim(database: Database): Promise<void> {
+  const chunks = await database.query<{ table: string; chunk: string; since: bigint; until: bigint; deleted: number }>(
+    `SELECT hypertable_name AS "table", format('%I.%I', chunk_schema, chunk_name) AS chunk, range_start AS since, range_end AS until,
+       pg_stat_get_tuples_deleted(format('%I.%I', chunk_schema, chunk_name)::regclass) AS deleted
+     FROM timescaledb_information.chunks WHERE hypertable_schema = current_schema() AND range_end < now() - interval '1 hour'`,
+  );
+  for (const { table, chunk, since, until, deleted } of chunks) {
+    if (seenDeleted.get(chunk) === deleted) continue;
+    const { length: rows } = await database.query(`SELECT FROM ${chunk} LIMIT ${FEW_ROWS + 1}`);
+    if (rows === 0) {
+      await database.query('SELECT drop_chunks($1, older_than => $2::timestamptz, newer_than => $3::timestamptz)', [
+        table,
+        until,
+        since,
+      ]);
+    } else if (rows <= FEW_ROWS && deleted > 0) {
+      await database.query(`VACUUM FULL ${chunk}`);
+    }
+    seenDeleted.set(chunk, deleted);
+  }
+}
 
 /** PostgreSQL with TimescaleDB. TLS is set in the URL, by `sslmode` and `sslrootcert`. */
 export function postgresConnection(url: string): Connection {
@@ -12,6 +44,7 @@ export function postgresConnection(url: string): Connection {
       idleTimeoutMillis: 300_000,
       keepAlive: true,
     },
+    reclaim,
     bulkLoad: (client, target, bytes) =>
       pipeline([bytes], client.query(copyStreams.from(`COPY ${target} FROM STDIN (FORMAT binary)`))),
   };

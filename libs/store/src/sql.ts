@@ -33,6 +33,8 @@ export type BulkLoad = (client: pg.PoolClient, target: string, bytes: Buffer) =>
 
 /** One connection, used directly. Text may hold U+0000, and times are bigint microseconds, in both directions. */
 export class Sql {
+  private cursors = 0;
+
   constructor(
     private readonly client: pg.PoolClient,
     private readonly bulkLoad: BulkLoad,
@@ -40,6 +42,18 @@ export class Sql {
 
   async query<Row = Record<string, unknown>>(text: string, values: unknown[] = []): Promise<Row[]> {
     return (await this.client.query({ text, values: values.map(parameter), types })).rows;
+  }
+
+  /** A query's rows, a page at a time. Only within a transaction. */
+  async *stream<Row>(text: string, values: unknown[], pageSize = 2000): AsyncGenerator<Row[]> {
+    const cursor = `rows_${this.cursors++}`;
+    await this.query(`DECLARE ${cursor} NO SCROLL CURSOR FOR ${text}`, values);
+    for (let isFull = true; isFull;) {
+      const rows = await this.query<Row>(`FETCH ${pageSize} FROM ${cursor}`);
+      if (rows.length > 0) yield rows;
+      isFull = rows.length === pageSize;
+    }
+    await this.query(`CLOSE ${cursor}`);
   }
 
   async copy<Row>(rows: CopyRows<Row>): Promise<void> {
@@ -65,6 +79,11 @@ export class Sql {
        FROM ${given} WHERE ${table.name}.${key} = given.${key} AND ${table.name}.${key} = ANY($1)`,
       values,
     );
+  }
+
+  /** For a transaction that reads whole tables, which the connection's settings otherwise steer away from. */
+  async allowScans(): Promise<void> {
+    await this.query('SET LOCAL enable_seqscan = on; SET LOCAL cursor_tuple_fraction = 1');
   }
 
   /** Holds a named lock until the transaction ends. */

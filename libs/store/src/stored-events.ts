@@ -10,11 +10,11 @@ export interface StoredEvent extends Recorded {
   leaf_index: number;
   /** The session's salt; null once it is erased. */
   salt: Buffer | null;
-  /** False if the event's text, or any message of its prompt, is not there. */
-  has_text: boolean;
+  /** Whether the row that holds the event's text is there. */
+  has_content: boolean;
 }
 
-type Joined = EventRow & ContentRow & { session_id: string; salt: Buffer | null; has_text: boolean };
+type Joined = EventRow & ContentRow & { session_id: string; salt: Buffer | null; has_content: boolean };
 
 async function readMessages(sql: Sql, rows: Joined[]): Promise<Map<string, Message>> {
   const wanted = new Map<string, [number, Buffer]>();
@@ -84,29 +84,23 @@ const TEXT_COLUMNS: Record<TextDepth, string> = {
   none: '',
 };
 
-/** Reads the events that `selection` picks: a query that gives whole rows of `events`, in the order wanted. */
-export async function readEvents(
-  sql: Sql,
-  selection: string,
-  values: unknown[],
-  text: TextDepth = 'all',
-): Promise<StoredEvent[]> {
+function withText(selection: string, text: TextDepth): string {
   const contents = `LEFT JOIN LATERAL (
-    SELECT true AS has_text, ${TEXT_COLUMNS[text]} FROM contents
+    SELECT true AS has_content, ${TEXT_COLUMNS[text]} FROM contents
     WHERE session_key = e.session_key AND number = e.number AND received_at = e.received_at OFFSET 0) c ON true`;
-  const rows = await sql.query<Joined>(
-    `SELECT * FROM (${selection} OFFSET 0) e
-     CROSS JOIN LATERAL (SELECT session_id, salt FROM sessions WHERE key = e.session_key OFFSET 0) s
-     ${text === 'none' ? '' : contents}`,
-    values,
-  );
+  return `SELECT * FROM (${selection} OFFSET 0) e
+    CROSS JOIN LATERAL (SELECT session_id, salt FROM sessions WHERE key = e.session_key OFFSET 0) s
+    ${text === 'none' ? '' : contents}`;
+}
+
+async function assemble(sql: Sql, rows: Joined[]): Promise<StoredEvent[]> {
   const bodies = await readMessages(sql, rows);
   return rows.map((row) => {
     const prompt = splitHashes(row.message_hashes).map((hash) => bodies.get(messageKey(row.session_key, hash)));
     const found = prompt.filter((message) => message !== undefined);
     const { number, received_at, via, cache_hit, commitment, session_key, segment_id, leaf_index, salt } = row;
     const event = toEvent(row, found.length > 0 ? found : null);
-    const has_text = row.has_text === true && found.length === prompt.length;
+    const has_content = row.has_content === true;
     return {
       event,
       number,
@@ -118,7 +112,27 @@ export async function readEvents(
       segment_id,
       leaf_index,
       salt,
-      has_text,
+      has_content,
     };
   });
+}
+
+/** Reads the events that `selection` picks: a query that gives whole rows of `events`, in the order wanted. */
+export async function readEvents(
+  sql: Sql,
+  selection: string,
+  values: unknown[],
+  text: TextDepth = 'all',
+): Promise<StoredEvent[]> {
+  return assemble(sql, await sql.query<Joined>(withText(selection, text), values));
+}
+
+/** `readEvents` a page at a time, within a transaction. */
+export async function* streamEvents(
+  sql: Sql,
+  selection: string,
+  values: unknown[],
+  text: TextDepth,
+): AsyncGenerator<StoredEvent[]> {
+  for await (const rows of sql.stream<Joined>(withText(selection, text), values)) yield assemble(sql, rows);
 }

@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { encodeEvent } from '#lib/avro';
 import type { AuditEvent, Via } from '#lib/events';
+import type { PartitionRange } from '#lib/kafka';
 import { Keyring } from '#lib/keyring';
 import { Channel, ChannelUnavailable } from '#lib/recorder';
 import type { KafkaAddress } from '#lib/recorder';
@@ -12,6 +14,20 @@ import { storedOffsets } from './offsets.js';
 import { stamp } from './stamp.js';
 import { Topics } from './topics.js';
 import type { Topic } from './topics.js';
+
+const CATCH_UP_MS = 30_000;
+
+/** The records in `ranges` that are not recorded. The ranges were read either before the offsets, or afterwards. */
+function backlog(stored: Map<number, number>, ranges: PartitionRange[], read: 'before' | 'afterwards'): number {
+  let waiting = 0;
+  for (const { partition, low, high } of ranges) {
+    const next = stored.get(partition) ?? low;
+    if (next <= high) waiting += high - Math.max(next, low);
+    // An offset past a later end belongs to a topic that has been deleted and made again.
+    else if (read === 'afterwards') waiting += high - low;
+  }
+  return waiting;
+}
 
 /** The cluster's channel. */
 @Injectable()
@@ -43,13 +59,17 @@ export class KafkaChannel extends Channel {
   pending(project: Project): Promise<number> {
     return this.using(project, async (topic) => {
       const stored = await storedOffsets(this.database, project, topic);
-      let pending = 0;
-      for (const { partition, low, high } of await this.topics.broker.ranges(topic.name)) {
-        const next = stored.get(partition) ?? low;
-        // An offset past the end belongs to a topic that has been deleted and made again.
-        pending += high - (next > high ? low : Math.max(next, low));
+      return backlog(stored, await this.topics.broker.ranges(topic.name), 'afterwards');
+    });
+  }
+
+  catchUp(project: Project): Promise<void> {
+    return this.using(project, async (topic) => {
+      const ranges = await this.topics.broker.ranges(topic.name);
+      for (const deadline = Date.now() + CATCH_UP_MS; Date.now() < deadline; await sleep(100)) {
+        if (backlog(await storedOffsets(this.database, project, topic), ranges, 'before') === 0) return;
       }
-      return pending;
+      throw new Error('earlier events are still waiting to be recorded');
     });
   }
 
@@ -68,7 +88,9 @@ export class KafkaChannel extends Channel {
     try {
       return await work(await this.topics.of(project));
     } catch (cause) {
-      throw new ChannelUnavailable(`Kafka or its registry is unavailable: ${(cause as Error).message}`, { cause });
+      throw new ChannelUnavailable(`The way through Kafka is not clear just now: ${(cause as Error).message}`, {
+        cause,
+      });
     }
   }
 }

@@ -1,15 +1,14 @@
 import { continuation, earlierSessionIds } from '#lib/formats';
 import type { Placed } from '#lib/formats';
+import { Refusal } from '../api-client.js';
 import type { ApiClient } from '../api-client.js';
-import { CommandError } from '../terminal.js';
 
 interface Session {
   session_id: string;
   event_count: number;
 }
 
-const answered = (error: unknown, status: number): boolean =>
-  error instanceof CommandError && error.message.includes(`answered ${status}`);
+const answered = (error: unknown, status: number): boolean => error instanceof Refusal && error.status === status;
 
 /** Finds the runs of one file that the server already holds, whole or in part, because the log has been imported before. */
 export class EarlierImports {

@@ -1,5 +1,4 @@
 import { stat } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { readSource } from '#lib/formats';
 import type { Item } from '#lib/formats';
 import { ApiClient } from '../api-client.js';
@@ -18,7 +17,8 @@ export interface ImportOptions {
 }
 
 const EXIT = { done: 0, failed: 1, partly: 2 };
-const SETTLE_TRIES = 100;
+/** A busy cluster may never have nothing pending, so the wait for it is short. */
+const SETTLE_MS = 10_000;
 
 async function take(item: Item, report: FileReport, destination: Destination, earlier?: EarlierImports): Promise<void> {
   if (item.kind === 'format') report.format = item.format;
@@ -79,14 +79,6 @@ async function importFile(
   }
 }
 
-/** Gives a cluster a few seconds to make the events queryable. One that is busy may never have nothing pending. */
-async function settle(api: ApiClient): Promise<void> {
-  for (let tries = 0; tries < SETTLE_TRIES; tries++, await sleep(100)) {
-    const status = await api.get<{ pending: number }>('/api/v1/status').catch(() => null);
-    if (!status?.pending) return;
-  }
-}
-
 /** Returns the exit code. */
 export async function importFiles(files: string[], options: ImportOptions): Promise<number> {
   const api = options.dryRun ? undefined : ApiClient.fromEnv();
@@ -95,7 +87,7 @@ export async function importFiles(files: string[], options: ImportOptions): Prom
   const print = options.dryRun ? console.error : console.log;
   try {
     for (const file of files) await importFile(file, options, api, reports, taken);
-    if (api && reports.some(({ events }) => events > 0)) await settle(api);
+    if (api && reports.some(({ events }) => events > 0)) await api.settled(SETTLE_MS).catch(() => false);
   } catch (error) {
     if (!(error instanceof CommandError)) throw error;
     for (const file of files.slice(reports.length)) {

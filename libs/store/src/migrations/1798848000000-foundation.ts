@@ -42,6 +42,7 @@ CREATE TABLE sessions (
   UNIQUE (project_id, session_id)
 ) WITH (fillfactor = 70);
 CREATE INDEX sessions_by_start ON sessions (project_id, started_at, key);
+CREATE INDEX sessions_by_trace ON sessions (project_id, context_trace_id) WHERE context_trace_id IS NOT NULL;
 
 CREATE TABLE events (
   received_at timestamptz NOT NULL,

@@ -3,7 +3,7 @@
  * under npm, the loss of our parent counts as that signal.
  */
 export function followNpm(): void {
-  if (process.env['npm_lifecycle_event'] === undefined) return;
+  if (!['start', 'stack', 'npx'].includes(process.env.npm_lifecycle_event ?? '')) return;
   const parent = process.ppid;
   const watch = setInterval(() => {
     if (process.ppid === parent) return;

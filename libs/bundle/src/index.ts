@@ -1,0 +1,2 @@
+export * from './check.js';
+export * from './format.js';
