@@ -205,7 +205,7 @@ it('a session of 25,000 steps has true totals, and pages', async () => {
   expect(new Set((await server.all(`${path}/graph`, 'nodes')).map((node) => node.step_id)).size).toBe(25_001);
 });
 
-it('six writers at once, with every span in the same instant, leave a log that is sealed', async () => {
+it('six writers at once, with every span in the same instant, leave a log that verifies', async () => {
   const trace = newTraceId();
   const write = async (writer: number) => {
     for (let n = 0; n < 5; n++) await asProtobuf(traces([span(trace, 10 + writer * 5 + n, 1, chat(1))]));
@@ -214,4 +214,5 @@ it('six writers at once, with every span in the same instant, leave a log that i
   const { events } = await stored(trace);
   expect(events.map((event) => event['_causelog'].number).sort((a, b) => a - b)).toEqual([...Array(30).keys()]);
   await server.sealed();
+  expect(await server.cli(['verify', '--deep'])).toMatchObject({ code: 0 });
 });

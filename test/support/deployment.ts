@@ -92,6 +92,16 @@ export class Deployment {
     return sqlAt(this.env.CAUSELOG_DATABASE_URL!, text, values);
   }
 
+  /** Every row of every table as text, with binary columns spelt out. Only in a cluster. */
+  async dump(): Promise<string> {
+    const tables = await this.sql(`SELECT tablename FROM pg_tables WHERE schemaname = 'public'`);
+    const rows = await this.sql(
+      tables.map(({ tablename }) => `SELECT t::text AS text FROM ${tablename} t`).join(' UNION ALL '),
+    );
+    const text = rows.map((row) => row.text).join('\n');
+    return text.replace(/\\x([\da-f]+)/g, (_, digits) => Buffer.from(digits, 'hex').toString('latin1'));
+  }
+
   /** SQL from outside this deployment's database. */
   serverSql(text: string): Promise<any[]> {
     return sqlAt(this.services!.CAUSELOG_DATABASE_URL!, text);

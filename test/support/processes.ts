@@ -1,12 +1,12 @@
 import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 
-export const CLI = fileURLToPath(new URL('../../dist/apps/cli/src/main.js', import.meta.url));
+export const CLI = createRequire(import.meta.url).resolve('#root/dist/apps/cli/src/main.js');
 
 export type Env = Record<string, string | undefined>;
 
