@@ -1,12 +1,13 @@
 import { execFile } from 'node:child_process';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { encodeEvent, Registry } from '#lib/avro';
 import { Broker } from '#lib/kafka';
 import type { Outgoing } from '#lib/kafka';
 import { readSettings } from '#lib/settings';
+import { APP_NODE_FLAGS } from '#lib/stack';
 import { Deployment } from '../test/support/deployment.js';
+import { until } from '../test/support/processes.js';
 import { timeBareCopy } from './bare-copy.js';
 import { interleaved } from './workload.js';
 
@@ -68,9 +69,10 @@ export async function drainBacklog(
     await server.sql('CHECKPOINT');
 
     // Ready means that it has been given its partitions, and has read nothing yet.
-    await server.start('ingest', {}, nodeFlags);
+    await server.start('ingest', {}, [...APP_NODE_FLAGS, ...nodeFlags]);
     let began = performance.now();
-    while ((await server.get('/api/v1/status')).pending > 0) await sleep(100);
+    // Asking more often would take a noticeable share of two cores.
+    await until(async () => (await server.get('/api/v1/status')).pending === 0, 'the backlog to drain', 200);
     const causelog = (events * 1000) / (performance.now() - began);
 
     await server.sealed();

@@ -33,8 +33,8 @@ let began = 0;
 @Controller()
 class Consumer {
   @EventPattern(topic)
-  async store(@Payload() value: Buffer): Promise<void> {
-    await rows.insert({ ...(await registry.decode(value)) });
+  async store(@Payload() value: unknown): Promise<void> {
+    await rows.insert({ ...(await registry.decode(value as Buffer)) });
     if (++stored === WARM_UP) began = performance.now();
     if (stored < WARM_UP + Number(count)) return;
     console.log((Number(count) * 1000) / (performance.now() - began));

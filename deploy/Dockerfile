@@ -14,7 +14,7 @@ COPY --from=build /app/avro avro
 COPY --from=build /app/dist dist
 # A new volume takes this folder's owner and mode.
 RUN install -d -o node -g node -m 700 /data
-ENV NODE_ENV=production CAUSELOG_DATA_DIR=/data
+ENV NODE_ENV=production NODE_OPTIONS=--max-semi-space-size=64 CAUSELOG_DATA_DIR=/data
 # The user `node`, by number so that Kubernetes can tell it is not root.
 USER 1000:1000
 EXPOSE 4700

@@ -81,7 +81,6 @@ test('an event is recorded and sealed over TLS alone, with each way of logging i
   await until(
     async () => (await server.sql('SELECT 1 FROM deliveries WHERE delivered_at IS NOT NULL')).length > 0,
     'delivery',
-    30_000,
   );
   expect((await readTopic(kafka, CHECKPOINTS))[0]!.value!.toString()).toMatch(/\n\n— /);
 

@@ -22,8 +22,8 @@ export async function freePort(): Promise<number> {
 }
 
 /** Polls until `check` gives something true. */
-export async function until<T>(check: () => Promise<T> | T, what: string, ms = 90_000): Promise<NonNullable<T>> {
-  for (const deadline = Date.now() + ms; Date.now() < deadline; await sleep(50)) {
+export async function until<T>(check: () => Promise<T> | T, what: string, everyMs = 50): Promise<NonNullable<T>> {
+  for (const deadline = Date.now() + 120_000; Date.now() < deadline; await sleep(everyMs)) {
     const result = await check();
     if (result) return result;
   }

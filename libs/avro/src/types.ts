@@ -1,6 +1,6 @@
 // avsc trusts its input and knows no 64-bit numbers. These replace the types in which that matters.
 import avsc from 'avsc';
-import { InvalidEvent, LIMITS } from '#lib/events';
+import { emptyMap, InvalidEvent, LIMITS } from '#lib/events';
 
 interface Tap {
   buf: Buffer;
@@ -40,11 +40,13 @@ class BoundedArray extends ArrayType {
 
 class BoundedMap extends MapType {
   _read(tap: Tap): Record<string, unknown> {
-    const map: Record<string, unknown> = Object.create(null);
+    const map = emptyMap<unknown>();
     readBlocks(tap, () => (map[tap.readString()] = this.valuesType._read(tap)));
     return map;
   }
 }
+
+const HIGH_WEIGHTS = [0, 1, 2, 3, 4, 5].map((at) => 128 ** at);
 
 /** Reads a number where that is exact and a bigint where it is not, and writes either. */
 class WideLong extends LongType {
@@ -55,7 +57,7 @@ class WideLong extends LongType {
       if (at === 10) throw new InvalidEvent('a number is longer than 64 bits');
       byte = tap.buf[tap.pos++] ?? 0;
       if (at < 4) low |= (byte & 0x7f) << (7 * at);
-      else high += (byte & 0x7f) * 2 ** (7 * (at - 4));
+      else high += (byte & 0x7f) * HIGH_WEIGHTS[at - 4]!;
     }
     if (high < 2 ** 25) {
       const size = high * 2 ** 27 + (low >>> 1);

@@ -56,7 +56,7 @@ export interface AuditEvent extends Usage {
   provider: string | null;
   model_requested: string | null;
   model_served: string | null;
-  /** Has no prototype, so `__proto__` is a key like any other. */
+  /** Inherits nothing, so `__proto__` is a key like any other. */
   attributes: Record<string, string>;
 }
 
@@ -93,3 +93,8 @@ export const LIMITS = {
 
 /** Input that can never be stored. The message names the cause and quotes none of the input, which may be secret. */
 export class InvalidEvent extends Error {}
+
+const NOTHING: object = Object.freeze(Object.create(null));
+
+/** A map that inherits no keys. With no prototype at all, V8 would keep it in a slower and larger form. */
+export const emptyMap = <Value = string>(): Record<string, Value> => Object.create(NOTHING);

@@ -4,3 +4,4 @@ export * from './read-event.js';
 export * from './time.js';
 export * from './order.js';
 export * from './text.js';
+export * from './bytes.js';

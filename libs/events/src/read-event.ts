@@ -1,4 +1,4 @@
-import { InvalidEvent, LIMITS, STATUSES } from './event.js';
+import { emptyMap, InvalidEvent, LIMITS, STATUSES } from './event.js';
 import type { AuditEvent, Cause, Message, Micros, Status } from './event.js';
 import { stringifyJson } from './json.js';
 import { EARLIEST, LATEST, parseTime } from './time.js';
@@ -105,9 +105,12 @@ function keep(attributes: Record<string, string>, key: string, value: unknown): 
 }
 
 function keepUnknown(attributes: Record<string, string>, raw: Fields, known: object, prefix: string): void {
-  for (const key of bounded(Object.keys(raw), 'fields')) {
-    if (!Object.hasOwn(known, key) && key !== RECORD_KEY) keep(attributes, prefix + key, raw[key]);
-  }
+  const keys = bounded(Object.keys(raw), 'fields');
+  const own = Object.keys(known);
+  keys.forEach((key, at) => {
+    // Avro records have their fields in our order, which spares the look-up.
+    if (key !== own[at] && !Object.hasOwn(known, key) && key !== RECORD_KEY) keep(attributes, prefix + key, raw[key]);
+  });
 }
 
 function list<T extends object>(
@@ -150,7 +153,7 @@ function message(raw: Fields): Message {
 export function textBytes(value: unknown): number {
   if (typeof value === 'string') return Buffer.byteLength(value);
   if (typeof value !== 'object' || value === null) return 0;
-  const isMap = Object.getPrototypeOf(value) === null;
+  const isMap = !(value instanceof Object);
   let bytes = 0;
   for (const [key, item] of Object.entries(value)) bytes += textBytes(item) + (isMap ? Buffer.byteLength(key) : 0);
   return bytes;
@@ -163,7 +166,7 @@ export function textBytes(value: unknown): number {
 export function readEvent(input: unknown): AuditEvent {
   const raw = object(input, 'an event');
   characters = 0;
-  const attributes: Record<string, string> = Object.create(null);
+  const attributes = emptyMap();
   if (raw.attributes != null) {
     const given = object(raw.attributes, 'attributes');
     for (const key of bounded(Object.keys(given), 'attributes')) keep(attributes, key, given[key]);

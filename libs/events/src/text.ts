@@ -1,3 +1,4 @@
+import { emptyMap } from './event.js';
 import type { AuditEvent } from './event.js';
 
 /** The free text of an event: what the ledger only commits to, and what an erasure removes. */
@@ -12,7 +13,7 @@ export function withoutText(event: AuditEvent): AuditEvent {
     output: null,
     error_message: null,
     messages: null,
-    attributes: Object.create(null),
+    attributes: emptyMap(),
   };
 }
 

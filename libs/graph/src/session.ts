@@ -59,6 +59,7 @@ export const NO_SUMMARY: SessionSummary = nulls([
 ]);
 
 const SLOTS = slotsOf(['start', 'end', 'objective', 'attributes', 'agent', 'context_trace_id', ...LABELS]);
+const isLabel = (key: string): key is (typeof LABELS)[number] => (LABELS as readonly string[]).includes(key);
 const COST = TOKEN_FIELDS.length;
 
 /** The session's own events speak for it first, then its root steps, then the rest. */
@@ -72,19 +73,17 @@ function mergeEvents(session: SessionSummary, fold: SessionFold, events: Told[])
   const ranks = new Ranks(SLOTS, fold.ranks);
   for (const { event, key, number, received_at } of events) {
     const tier = tierOf(event);
-    const rank = tier + key;
     const objective = tier === '0' ? (event.name ?? event.input) : event.name;
     const namesIt = tier < '2' || (tier === '2' && event.event_type.startsWith('task.'));
-    if (objective !== null && namesIt && ranks.first('objective', rank)) session.objective = objective;
-    if (event.agent !== null && ranks.first('agent', rank)) session.agent = event.agent;
-    if (event.context_trace_id !== null && ranks.first('context_trace_id', rank)) {
+    if (objective !== null && namesIt && ranks.first('objective', tier + key)) session.objective = objective;
+    if (event.agent !== null && ranks.first('agent', tier + key)) session.agent = event.agent;
+    if (event.context_trace_id !== null && ranks.first('context_trace_id', tier + key)) {
       session.context_trace_id = event.context_trace_id;
     }
-    for (const label of LABELS) {
-      const value = event.attributes[label];
-      if (value !== undefined && ranks.first(label, rank)) session[label] = value;
+    for (const label in event.attributes) {
+      if (isLabel(label) && ranks.first(label, tier + key)) session[label] = event.attributes[label]!;
     }
-    if ((tier === '0' || tier === '2') && ranks.first('attributes', rank)) fold.start_number = number;
+    if ((tier === '0' || tier === '2') && ranks.first('attributes', tier + key)) fold.start_number = number;
     if (tier === '1' && ranks.last('end', key)) {
       session.status = event.status ?? 'ok';
       session.ended_at = isPlausible(event.timestamp) ? event.timestamp : null;

@@ -106,9 +106,16 @@ export interface Told extends Recorded {
   key: string;
 }
 
-const COPIED = ['name', 'provider', 'model_requested', 'model_served', ...USAGE_FIELDS] as const;
-const SLOTS = slotsOf(['kind', 'parent', 'agent', 'start', 'end', ...COPIED]);
+const MODEL_FACTS = ['provider', 'model_requested', 'model_served', ...USAGE_FIELDS] as const;
+const SLOTS = slotsOf(['kind', 'parent', 'agent', 'start', 'end', 'name', ...MODEL_FACTS]);
 const POSITION_LENGTH = 80;
+
+/** Most events have none, and asking by name is much cheaper than the loop. */
+function hasModelFacts(event: AuditEvent): boolean {
+  const { provider, model_requested, model_served, input_tokens, output_tokens, cost_usd } = event;
+  const details = event.cache_read_tokens ?? event.cache_write_tokens ?? event.reasoning_tokens;
+  return (provider ?? model_requested ?? model_served ?? input_tokens ?? output_tokens ?? cost_usd ?? details) !== null;
+}
 
 function measure(step: Step, start: string | undefined, end: string | undefined): void {
   const { started_at, ended_at, start_ns, end_ns } = step;
@@ -135,7 +142,8 @@ export function mergeStep(step: Step, events: Told[]): string | null {
     }
     if (event.parent_step_id !== null && ranks.first('parent', key)) parent = event.parent_step_id;
     if (event.agent !== null && ranks.first('agent', key)) step.own_agent = event.agent;
-    for (const field of COPIED) {
+    if (event.name !== null && ranks.first('name', key)) step.name = event.name;
+    for (const field of hasModelFacts(event) ? MODEL_FACTS : []) {
       if (event[field] !== null && ranks.first(field, key)) step[field] = event[field] as never;
     }
     step.cache_hit ||= cache_hit;

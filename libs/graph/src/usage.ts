@@ -1,6 +1,5 @@
 // Usage is counted where it was spent. A step tells its parent whether usage is reported at or below it, and the parent
 // counts the children that do, so a change climbs only as far as it changes that answer.
-import { TOKEN_FIELDS } from '#lib/events';
 import type { Step } from './step.js';
 
 const TOKENS = 1;
@@ -10,7 +9,13 @@ const LLM_COST = 8;
 
 /** What a step tells its parent, as bits. */
 export function reports(step: Step): number {
-  const tokens = TOKEN_FIELDS.some((field) => step[field]! > 0);
+  const tokens =
+    step.input_tokens! +
+      step.output_tokens! +
+      step.cache_read_tokens! +
+      step.cache_write_tokens! +
+      step.reasoning_tokens! >
+    0;
   const cost = step.cost_usd! > 0;
   const isLlm = step.kind === 'llm';
   const any = (tokens || step.tokens_below > 0 ? TOKENS : 0) | (cost || step.cost_below > 0 ? COST : 0);

@@ -61,8 +61,8 @@ export class BatchConsumer {
       heartbeatInterval: HEARTBEAT_MS,
       maxWaitTimeInMs: 500,
       metadataMaxAge: 30_000,
-      maxBytesPerPartition: 3 * MIB,
-      maxBytes: 18 * MIB,
+      maxBytesPerPartition: 4 * MIB,
+      maxBytes: 24 * MIB,
       // The transport replaces a dead consumer, also after the faults that kafkajs would give up on.
       retry: { retries: 5, restartOnFailure: async () => false },
     });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { formatTime, SERVICE_SESSION } from '#lib/events';
+import { emptyMap, formatTime, SERVICE_SESSION } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { gapsIn } from '#lib/graph';
 import type { ConflictRow, Project, SessionRow, Sql } from '#lib/store';
@@ -88,7 +88,7 @@ export async function describeSession(sql: Sql, session: SessionRow): Promise<z.
   const [counted] = await sql.query<{ count: number }>('SELECT count(*) FROM conflicts WHERE session_key = $1', [
     session.key,
   ]);
-  const attributes = Object.assign(Object.create(null), ...maps.map((row) => row.attributes));
+  const attributes = Object.assign(emptyMap(), ...maps.map((row) => row.attributes));
   return { ...showSession(session), attributes, conflicts: counted!.count };
 }
 

@@ -2,7 +2,7 @@ import type { Recorded } from '#lib/events';
 import { effectOf, foldSession, foldSteps, tell } from '#lib/graph';
 import type { StepChange } from '#lib/graph';
 import { Rollups, SESSION_DIMENSIONS } from '#lib/metrics';
-import { CopyRows, tables } from '#lib/store';
+import { binaryArray, CopyRows, tables } from '#lib/store';
 import type { EdgeRow, SessionRow, Sql } from '#lib/store';
 import { runFolds, storedSteps } from './step-loader.js';
 
@@ -32,7 +32,7 @@ async function saveSteps(sql: Sql, project_id: number, changes: Map<number, Step
   for (const [session_key, list] of changes) {
     const owner = { project_id, session_key };
     for (const { before, after } of list) {
-      if (after) rows.add(after, owner);
+      if (after) rows.add(owner, after);
       if (!before) continue;
       keys.push(session_key);
       ids.push(before.step_id);
@@ -44,25 +44,29 @@ async function saveSteps(sql: Sql, project_id: number, changes: Map<number, Step
       `DELETE FROM steps WHERE ctid = ANY(ARRAY(
          SELECT (SELECT ctid FROM steps WHERE session_key = k.key AND step_id = k.id)
          FROM unnest($1::bigint[], $2::text[]) AS k (key, id)))`,
-      [keys, ids],
+      [binaryArray('bigint', keys), binaryArray('text', ids)],
     );
   }
   await sql.copy(rows);
 }
 
-export function edgesOf({ project_id, key: session_key, session_id }: SessionRow, recorded: Recorded): EdgeRow[] {
-  const step_id = recorded.event.causes.length > 0 ? effectOf(recorded) : null;
-  if (step_id === null) return [];
-  return recorded.event.causes.map(({ kind, ...from }) => {
-    return {
-      project_id,
-      session_key,
-      step_id,
-      kind,
-      from_session_id: from.session_id ?? session_id,
-      from_step_id: from.step_id,
-    };
-  });
+export function edgesOf({ project_id, key: session_key, session_id }: SessionRow, events: Recorded[]): EdgeRow[] {
+  const edges: EdgeRow[] = [];
+  for (const recorded of events) {
+    for (const { kind, ...from } of recorded.event.causes) {
+      const step_id = effectOf(recorded);
+      if (step_id === null) break;
+      edges.push({
+        project_id,
+        session_key,
+        step_id,
+        kind,
+        from_session_id: from.session_id ?? session_id,
+        from_step_id: from.step_id,
+      });
+    }
+  }
+  return edges;
 }
 
 /** Brings locked sessions, their graphs and the metrics up to date with new events. Returns the sessions as saved. */
@@ -70,6 +74,7 @@ export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow,
   const work = [...fresh].map(([before, events]) => ({
     before,
     told: events.map((one) => tell(one, before.salt === null)),
+    edges: edgesOf(before, events),
   }));
   const folds = new Map(work.map(({ before, told }) => [before.key, foldSteps(told, before.step_count! > 0)]));
   const changes = await runFolds(sql, folds);
@@ -98,7 +103,7 @@ export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow,
   await saveSteps(sql, projectId, changes);
   await sql.insertNew(
     tables.edges,
-    work.flatMap(({ before, told }) => told.flatMap((one) => edgesOf(before, one))),
+    work.flatMap(({ edges }) => edges),
   );
   await saveSessions(sql, sessions);
   await appendRollups(sql, projectId, rollups);

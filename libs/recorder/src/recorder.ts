@@ -16,7 +16,7 @@ export interface Arrival {
 }
 
 /** The most events to record in one transaction. */
-export const BATCH_EVENTS = 5000;
+export const BATCH_EVENTS = 6000;
 
 @Injectable()
 export class Recorder {

@@ -30,7 +30,7 @@ export async function* refold(sql: Sql, sessions: SessionRow[]): AsyncGenerator<
       const others = page.value.findIndex((event) => event.session_key !== stored.key);
       const own = page.value.splice(0, others < 0 ? Infinity : others);
       if (own.length > 0) folded.add(own.map((event) => tell(event, stored.salt === null)));
-      for (const event of own) for (const edge of edgesOf(stored, event)) edges.push(edge);
+      for (const edge of edgesOf(stored, own)) edges.push(edge);
       if (others >= 0) break;
       page = await pages.next();
     }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { TEXT_FIELDS } from '#lib/events';
 import type { AuditEvent, Micros, Recorded } from '#lib/events';
 import { commitmentOf, hashEvent } from '#lib/ledger';
-import { readEvents } from '#lib/store';
+import { binaryArray, readEvents } from '#lib/store';
 import type { ConflictRow, SessionRow, Sql } from '#lib/store';
 import { hasEvents } from './sessions.js';
 
@@ -29,7 +29,12 @@ export async function findStored(
   if (keys.length === 0) return found;
   const selection = `SELECT e.* FROM unnest($1::bigint[], $2::text[]) AS k (key, id),
     LATERAL (SELECT * FROM events WHERE session_key = k.key AND event_id = k.id AND received_at >= $3 LIMIT 1) e`;
-  for (const stored of await readEvents(sql, selection, [keys, ids, since], 'none')) {
+  for (const stored of await readEvents(
+    sql,
+    selection,
+    [binaryArray('bigint', keys), binaryArray('text', ids), since],
+    'none',
+  )) {
     if (!found.has(stored.session_key)) found.set(stored.session_key, new Map());
     found.get(stored.session_key)!.set(stored.event.event_id, stored);
   }

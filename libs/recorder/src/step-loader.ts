@@ -1,4 +1,5 @@
 import type { Loading, Need, Step } from '#lib/graph';
+import { binaryArray } from '#lib/store';
 import type { Sql, StepRow } from '#lib/store';
 
 // OFFSET 0 keeps each hop an index look-up, and the LIMIT stops the recursion early.
@@ -20,7 +21,20 @@ async function load(sql: Sql, needs: [number, Need][]): Promise<Map<number, Step
   for (const direction of ['up', 'down'] as const) {
     const some = needs.filter(([, need]) => need.direction === direction);
     if (some.length === 0) continue;
-    const values = [some.map(([key]) => key), some.map(([, need]) => need.step_id), some.map(([, need]) => need.limit)];
+    const values = [
+      binaryArray(
+        'bigint',
+        some.map(([key]) => key),
+      ),
+      binaryArray(
+        'text',
+        some.map(([, need]) => need.step_id),
+      ),
+      binaryArray(
+        'integer',
+        some.map(([, need]) => need.limit),
+      ),
+    ];
     for (const row of await sql.query<StepRow>(QUERIES[direction], values)) {
       if (!bySession.get(row.session_key)?.push(row)) bySession.set(row.session_key, [row]);
     }

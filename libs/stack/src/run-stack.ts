@@ -4,6 +4,9 @@ import { isFree } from './ports.js';
 import { startServices } from './start-services.js';
 import { supervise, type Supervision } from './supervise.js';
 
+/** A batch outlives V8's usual young generation, and would be copied about. The Dockerfile passes the same. */
+export const APP_NODE_FLAGS = ['--max-semi-space-size=64'];
+
 const USUAL_API_PORT = 4700;
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -31,7 +34,8 @@ export async function runStack(options: StackOptions): Promise<void> {
   const services = await startServices({ dataDir, ports, registryUrl, log });
 
   const env = { ...services.env, CAUSELOG_DATA_DIR: dataDir, CAUSELOG_HEALTH_PORT: undefined };
-  const app = (name: string): AppProcess => new AppProcess({ program: process.execPath, args: [cli, name], env });
+  const app = (name: string): AppProcess =>
+    new AppProcess({ program: process.execPath, args: [...APP_NODE_FLAGS, cli, name], env });
   const apps = { api: app('api'), ingest: app('ingest'), jobs: app('jobs') };
 
   const stopping = new AbortController();

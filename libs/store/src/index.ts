@@ -9,3 +9,4 @@ export * from './stored-events.js';
 export * from './table.js';
 export * as tables from './tables.js';
 export type * from './tables.js';
+export { binaryArray } from './binary.js';

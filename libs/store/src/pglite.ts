@@ -89,8 +89,8 @@ export async function embeddedConnection(dataDir: string): Promise<Connection> {
       ssl: false,
       stream: () => socketTo(engine),
     },
-    async bulkLoad(_client, copy, bytes) {
-      await engine.call({ copy, bytes: bytes as Uint8Array<ArrayBuffer> });
+    async bulkLoad(_client, copy, chunks) {
+      await engine.call({ copy, bytes: Buffer.concat(chunks) });
     },
     // PGlite has neither autovacuum nor a checkpointer, so its log and its dead rows would only grow.
     async reclaim(database) {

@@ -45,7 +45,7 @@ export function postgresConnection(url: string): Connection {
       keepAlive: true,
     },
     reclaim,
-    bulkLoad: (client, target, bytes) =>
-      pipeline([bytes], client.query(copyStreams.from(`COPY ${target} FROM STDIN (FORMAT binary)`))),
+    bulkLoad: (client, target, chunks) =>
+      pipeline(chunks, client.query(copyStreams.from(`COPY ${target} FROM STDIN (FORMAT binary)`))),
   };
 }

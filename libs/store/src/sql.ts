@@ -1,14 +1,26 @@
+import { LRUCache } from 'lru-cache';
 import pg from 'pg';
 import { formatTime, parseTime } from '#lib/events';
+import type { Micros } from '#lib/events';
+import { binaryArray } from './binary.js';
 import type { CopyRows } from './copy.js';
 import { columnList } from './table.js';
 import type { Column, Table } from './table.js';
 import { escapeText, unescapeText } from './text.js';
 
+/** Rows that are read together mostly share their seconds, and the fraction is cheap to read. */
+const seconds = new LRUCache<string, bigint>({ max: 2000, memoMethod: (text) => parseTime(`${text}Z`) ?? 0n });
+
+/** The connection's zone is UTC, so the text ends in `+00`. */
+function parseStoredTime(text: string): Micros | null {
+  if (!text.endsWith('+00') || text[4] !== '-') return null;
+  return seconds.memo(text.slice(0, 19)) + BigInt(Math.round(Number(text.slice(19, -3)) * 1e6));
+}
+
 const { INT8, NUMERIC, TEXT, TIMESTAMPTZ } = pg.types.builtins;
 const parsers: Record<number, (text: string) => unknown> = {
   [TEXT]: unescapeText,
-  [TIMESTAMPTZ]: parseTime,
+  [TIMESTAMPTZ]: parseStoredTime,
   [NUMERIC]: Number,
   [INT8]: (text) => (Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text)),
 };
@@ -21,15 +33,18 @@ function parameter(value: unknown): unknown {
 }
 
 /** Rows as a table-valued expression named `given`, with one array parameter a column. */
-function unnest<Row>(columns: Column[], rows: Row[]): [string, unknown[][]] {
+function unnest<Row>(columns: Column[], rows: Row[]): [string, Buffer[]] {
   const arrays = columns.map(({ name, type }) =>
-    rows.map((row) => (type === 'json' ? JSON.stringify(row[name as keyof Row]) : row[name as keyof Row])),
+    binaryArray(
+      type,
+      rows.map((row) => row[name as keyof Row]),
+    ),
   );
   const casts = columns.map((column, index) => `$${index + 1}::${column.type}[]`);
   return [`unnest(${casts.join(', ')}) AS given (${columnList(columns)})`, arrays];
 }
 
-export type BulkLoad = (client: pg.PoolClient, target: string, bytes: Buffer) => Promise<void>;
+export type BulkLoad = (client: pg.PoolClient, target: string, chunks: Buffer[]) => Promise<void>;
 
 /** One connection, used directly. Text may hold U+0000, and times are bigint microseconds, in both directions. */
 export class Sql {
@@ -57,7 +72,7 @@ export class Sql {
   }
 
   async copy<Row>(rows: CopyRows<Row>): Promise<void> {
-    if (rows.count > 0) await this.bulkLoad(this.client, rows.target, rows.bytes());
+    if (rows.count > 0) await this.bulkLoad(this.client, rows.target, rows.chunks());
   }
 
   /** Inserts the rows whose key is new. */

@@ -1,3 +1,4 @@
+import { emptyMap } from '#lib/events';
 import type { AuditEvent, Message, Recorded } from '#lib/events';
 import { splitHashes } from '#lib/ledger';
 import type { Sql } from './sql.js';
@@ -71,7 +72,7 @@ function toEvent(row: Joined, messages: Message[] | null): AuditEvent {
     cache_write_tokens: row.cache_write_tokens,
     reasoning_tokens: row.reasoning_tokens,
     cost_usd: row.cost_usd,
-    attributes: Object.assign(Object.create(null), row.attributes),
+    attributes: Object.assign(emptyMap(), row.attributes),
   };
 }
 

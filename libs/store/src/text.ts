@@ -1,9 +1,9 @@
 // PostgreSQL refuses U+0000 in text. It and U+0001 are stored as pairs that keep their order.
 
-const RESERVED = /[\0\x01]/;
-
 export function escapeText(text: string): string {
-  return RESERVED.test(text) ? text.replaceAll('\x01', '\x01\x02').replaceAll('\0', '\x01\x01') : text;
+  return text.includes('\0') || text.includes('\x01')
+    ? text.replaceAll('\x01', '\x01\x02').replaceAll('\0', '\x01\x01')
+    : text;
 }
 
 export function unescapeText(text: string): string {

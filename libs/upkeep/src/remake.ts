@@ -28,7 +28,7 @@ export async function remake(sql: Sql, project_id: number, sessions: SessionRow[
   let steps = new CopyRows(tables.steps);
   for await (const folded of refold(sql, sessions)) {
     for (const step of folded.steps.values()) {
-      steps.add(step, { project_id, session_key: folded.session.key });
+      steps.add({ project_id, session_key: folded.session.key }, step);
       if (steps.count < 10_000) continue;
       await sql.copy(steps);
       steps = new CopyRows(tables.steps);
