@@ -20,6 +20,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 Json = dict[str, Any]
 Table = dict[str, tuple[int, Callable[[Any], bytes]]]
 
+MICROSECOND = timedelta(microseconds=1)
+
 
 def check(holds: bool, cause: str) -> None:
     if not holds:
@@ -38,9 +40,9 @@ def binary(value: str) -> bytes:
     return b64decode(value, validate=True)
 
 
-def integer(value: int | str) -> bytes:
-    check(type(value) in (int, str), f"{value!r} is not an integer")
-    return struct.pack(">q", int(value))
+def integer(value: int) -> bytes:
+    check(type(value) is int, f"{value!r} is not an integer")
+    return struct.pack(">q", value)
 
 
 def double(value: float) -> bytes:
@@ -48,7 +50,7 @@ def double(value: float) -> bytes:
 
 
 def time(value: str) -> bytes:
-    return integer((datetime.strptime(value, "%Y-%m-%dT%H:%M:%S.%fZ") - datetime(1970, 1, 1)) // timedelta(0, 0, 1))
+    return integer((datetime.strptime(value, "%Y-%m-%dT%H:%M:%S.%fZ") - datetime(1970, 1, 1)) // MICROSECOND)
 
 
 def table(first_tag: int, *runs: tuple[Callable[[Any], bytes], str]) -> Table:
@@ -78,6 +80,13 @@ OUTCOME = table(
 )
 SEGMENT = table(1, (text, "project id"), (time, "received_at"), (integer, "size"), (binary, "root spans_hash"))
 EVENT_FIELDS = {*TEXT, *IDENTITY, *OUTCOME, "session_id", "causes", "messages", "attributes"}
+LINE_FIELDS = {
+    "bundle": "type version project checkpoint",
+    "session": "type session_id first_number end_number salt",
+    "segment": "type id received_at size root spans_hash log_index proof",
+    "event": "type event number via cache_hit commitment leaf_index proof",
+    "manifest": "type note",
+}
 
 
 def field(tag: int, value: bytes) -> bytes:
@@ -184,8 +193,8 @@ class Verifier:
 
     def take(self, line: Json) -> None:
         check(not self.complete, "a line follows the manifest")
-        readers = {"session": self.on_session, "segment": self.on_segment, "event": self.on_event}
-        {**readers, "manifest": self.on_manifest}[line["type"]](line)
+        check(line["type"] != "bundle", "the header is repeated")
+        getattr(self, f"on_{line['type']}")(line)
 
     def end_session(self) -> None:
         check(self.next_number == self.session["end_number"], f"event number {self.next_number} is missing")
@@ -242,6 +251,7 @@ def main(bundle: str, key: str) -> None:
             for number, raw in enumerate(lines, 1):
                 place = f"{bundle}, line {number}"
                 line = json.loads(raw.decode(), object_pairs_hook=unique)
+                only(LINE_FIELDS[line["type"]].split(), line)
                 if verifier is None:
                     verifier = Verifier(line, keys)
                 else:

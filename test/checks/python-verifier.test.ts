@@ -123,6 +123,7 @@ test.each([
   ['a changed field', '"output_tokens":40', '"output_tokens":41', "event 'e0' is not in the log"],
   ['a change past 2^53', '9007199254740993', '9007199254740992', "event 'e0' is not in the log"],
   ['an added field', '"role":"user"', '"role":"user","approved":"yes"', 'unknown fields'],
+  ['a field added to a line', '"via":', '"approved":true,"via":', 'unknown fields'],
   ['a repeated field', '"output":', '"output":"forged","output":', 'repeated'],
 ])('rejects %s', (_, from, to, cause) => {
   expect(verify(full.replace(from, to))).toEqual(refused(cause));
