@@ -130,6 +130,8 @@ test("a project's redaction rules apply to it alone, and a bad rule is refused",
     outputs.push((await server.all(`/api/v1/sessions/ruled/events?project=${project}`))[0].output);
   }
   expect(outputs).toEqual(['[REDACTED:ticket] by [REDACTED:email]', 'T-12 by ann@example.com']);
+  const erasure = await server.cli(['erase', '--attribute', 'user_id=ann@example.com']);
+  expect(erasure).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be found by it') });
   await expect(server.call('PUT', '/api/v1/redaction', { patterns: [{ kind: 'bad', pattern: '(' }] })).rejects.toThrow(
     /400.*patterns\[0\]/,
   );

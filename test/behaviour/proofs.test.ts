@@ -42,7 +42,11 @@ beforeAll(async () => {
       ),
     );
   for (const batch of random.cut(
-    random.shuffled([...messy.map(toJsonEvent), ...talk('mine', 'my words'), ...talk('theirs', 'their words')]),
+    random.shuffled([
+      ...messy.map(toJsonEvent),
+      ...talk('mine', 'my words\u2028\\":'),
+      ...talk('theirs', 'their words'),
+    ]),
     30,
   )) {
     await server.request('/api/v1/events', { method: 'POST', body: stringifyJson(batch) });
@@ -114,6 +118,12 @@ test("a bundle verifies with no server, however it was saved, and holds no other
   const verified = { code: 0, stdout: expect.stringContaining('6 events in 1 session') };
   expect(await offline([bundle, '--key', readFileSync(key, 'utf8')])).toMatchObject(verified);
   expect(await offline(['-', '--key', key], `\ufeff${text.replaceAll('\n', '\r\n')}\r\n`)).toMatchObject(verified);
+  const doubled = text.replace('"output":', '"output":"forged","output":');
+  expect(await offline(['-', '--key', key], doubled)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('repeated'),
+  });
+  expect(await offline([bundle, '--key', key, '--checkpoint', ''])).toMatchObject({ code: 1 });
   expect(await offline([bundle])).toMatchObject({ code: 1, stderr: expect.stringContaining('needs --key') });
 });
 
@@ -122,7 +132,8 @@ const lastEvent = (lines: any[]) => lines.findLastIndex((line) => line.type === 
 test.each<[string, (lines: any[]) => unknown, string]>([
   ['changed text', (lines) => (lines[3].event.output = 'other words'), 'text changed'],
   ['a changed message', (lines) => (lines[3].event.messages[0].content = ''), 'text changed'],
-  ['an added field', (lines) => (lines[3].event.approved = true), 'text changed'],
+  ['an added field', (lines) => (lines[3].event.approved = true), 'approved'],
+  ['an added note of receipt', (lines) => (lines[3].event._causelog = { via: 'service' }), '_causelog'],
   ['a changed field', (lines) => (lines[3].event.status = 'error'), 'has been changed'],
   ['its first event removed', (lines) => lines.splice(3, 1), 'lacks its event number 0'],
   ['its last event removed', (lines) => lines.splice(lastEvent(lines), 1), 'lacks its event number 5'],

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { event } from '../support/events.js';
 import { connectAgent } from '../support/kafka.js';
-import { until } from '../support/processes.js';
+import { Run, until } from '../support/processes.js';
 import { useServer } from '../support/server.js';
 
 const server = useServer();
@@ -21,6 +21,7 @@ async function expectExactly(events: number) {
   const sessions = await server.all('/api/v1/sessions');
   expect(sessions.reduce((sum, session) => sum + session.llm_calls, 0)).toBe(events);
   expect((await server.get('/api/v1/metrics/tokens')).data).toMatchObject([{ value: 3 * events, count: events }]);
+  expect(await server.cli(['verify', '--deep'])).toMatchObject({ code: 0 });
 }
 
 test('kill -9 of consumers under load loses and doubles nothing', async () => {
@@ -62,10 +63,10 @@ test('while the database is down HTTP answers 503 and Kafka keeps the events', a
   await expectExactly(before + 50);
 });
 
-test('a restored database catches up by itself, with no restart', async () => {
+test('a restored database catches up by itself; its ledger and its erasures go on after a recorded restart', async () => {
   const name = `test_${server.id}`;
+  const { id, key } = await server.call('POST', '/api/v1/keys', { role: 'read' });
   const before = await count();
-  await server.stop('jobs');
   const offline = async (statement: string) => {
     await server.serverSql(`ALTER DATABASE ${name} ALLOW_CONNECTIONS false`);
     await server.serverSql(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '${name}'`);
@@ -75,9 +76,25 @@ test('a restored database catches up by itself, with no restart', async () => {
   await server.serverSql(`ALTER DATABASE ${name} ALLOW_CONNECTIONS true`);
   await server.send(calls('after-backup', 300));
   await server.settled();
+  for (const session of ['load-1', 'after-backup-1']) await server.cli(['erase', session]);
+  await server.cli(['keys', 'revoke', id]);
+  await server.cli(['projects', 'create', 'later']);
+  await server.sealed('later');
+  await server.sealed();
 
   await offline(`DROP DATABASE ${name} WITH (FORCE)`);
   await server.serverSql(`ALTER DATABASE ${name}_backup RENAME TO ${name}`);
-  await server.start('jobs');
+  await until(async () => (await count()) === before + 300, 'the catch-up');
+  await until(
+    async () => (await server.sql(`SELECT FROM alerts WHERE subject = 'sealing'`)).length > 0,
+    'the sealer to refuse',
+  );
+
+  const restart = await new Run(['ledger', 'restart', '--reason', 'Restored'], server.env).result();
+  expect(restart).toMatchObject({ code: 0, stdout: expect.stringContaining('restarted') });
   await expectExactly(before + 300);
+  const erased = (await server.all('/api/v1/sessions')).filter((session) => session.erased);
+  expect(erased.map((session) => session.session_id).toSorted()).toEqual(['after-backup-1', 'load-1']);
+  expect((await server.request('/api/v1/sessions', { headers: { authorization: `Bearer ${key}` } })).status).toBe(401);
+  expect(await server.cli(['verify'], { env: { CAUSELOG_PROJECT: 'later' } })).toMatchObject({ code: 0 });
 });

@@ -62,7 +62,7 @@ test('planted secrets are in no table, record of ours, log, answer or alert', as
     agent.record(leaky('kafka', 'HIDDEN')),
     { key: planted('HIDDEN'), value: Buffer.from(planted('HIDDEN')) },
   ]);
-  await server.call('POST', '/api/v1/erasures', { attribute: { key: 'none', value: planted('HIDDEN') } });
+  refusals.push((await server.cli(['erase', '--attribute', `none=${planted('HIDDEN')}`])).stderr);
   await server.sealed();
   await until(() => receiver.received.length > 0, 'the alert');
   const dump = await server.dump();

@@ -140,6 +140,38 @@ const ATTACKS: [string, (scene: Scene) => string | Promise<void>, object][] = [
     rewriteAll,
     { kind: 'segment', session_id: 'victim', segment_id: expect.any(String) },
   ],
+  [
+    'delete, and respell a count so that it hashes alike',
+    ({ all, key, segment }) => `UPDATE segments SET spans = '[["victim",0,"+3"]]' WHERE id = '${segment}';
+      DELETE FROM events WHERE ${all} AND number = 2; DELETE FROM contents WHERE ${all} AND number = 2; UPDATE sessions SET next_number = 2 WHERE key = ${key}`,
+    { kind: 'segment', session_id: 'victim' },
+  ],
+  [
+    'add an empty cause',
+    ({ second }) => `UPDATE events SET causes = '[{"kind":null,"step_id":null,"session_id":null}]' WHERE ${second}`,
+    { kind: 'changed', ...v1 },
+  ],
+  [
+    'give a time that cannot be written',
+    ({ second }) => `UPDATE events SET started_at = '-infinity' WHERE ${second}`,
+    { kind: 'changed', ...v1 },
+  ],
+  [
+    'hide a session behind such a time',
+    ({ key }) => `UPDATE sessions SET first_received_at = 'infinity' WHERE key = ${key}`,
+    { kind: 'hidden', ...v1 },
+  ],
+  [
+    'drop a session from lists',
+    ({ key }) => `UPDATE sessions SET started_at = NULL WHERE key = ${key}`,
+    { kind: 'hidden', ...v1 },
+  ],
+  [
+    'add text beside an event',
+    ({ key, project_id }) =>
+      `INSERT INTO contents (received_at, session_key, number, project_id, attributes) VALUES (now(), ${key}, 0, ${project_id}, '{"a":"b"}')`,
+    { kind: 'text', session_id: 'victim' },
+  ],
   ['fake an erasure', wipeText, { kind: 'text', ...v1 }],
   [
     'fake an erasure and its entry',

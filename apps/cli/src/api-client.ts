@@ -1,8 +1,8 @@
-import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson, stringifyJson, toJsonEvent } from '#lib/events';
 import type { EventDraft } from '#lib/events';
+import { linesOf } from './lines.js';
 import { CommandError, progressBar } from './terminal.js';
 
 export interface Receipt {
@@ -78,7 +78,7 @@ export class ApiClient {
     const bar = progressBar(label);
     const body = Readable.fromWeb((await this.request('POST', path)).body!);
     let last: { type: string; done: number; total: number; detail: string } | undefined;
-    for await (const text of createInterface({ input: body })) {
+    for await (const text of linesOf(body)) {
       if (text === '') continue;
       last = JSON.parse(text);
       if (last!.type === 'progress') bar.update(last!.done, last!.total);

@@ -1,10 +1,11 @@
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { Projects } from '#lib/access';
 import { Keyring } from '#lib/keyring';
 import { CoreModule, NEST_OPTIONS, openDatabase } from '#lib/runtime';
 import { readSettings } from '#lib/settings';
 import { Eraser, LedgerKeeper } from '#lib/upkeep';
+
+const ACTOR = 'causelog ledger restart';
 
 @Module({ providers: [LedgerKeeper, Eraser] })
 class RestartModule {}
@@ -21,11 +22,11 @@ export async function restartLedger(reason: string): Promise<void> {
   );
   const app = await NestFactory.createApplicationContext({ module: RestartModule, imports: [core] }, NEST_OPTIONS);
   try {
-    const projects = await app.get(Projects).all();
+    const projects = await app.get(LedgerKeeper).recallProjects(ACTOR);
     if (projects.length === 0)
       console.log('This database has no ledger. Are CAUSELOG_DATA_DIR and CAUSELOG_DATABASE_URL those of the server?');
     for (const project of projects) {
-      const problem = await app.get(LedgerKeeper).restart(project, 'causelog ledger restart', reason);
+      const problem = await app.get(LedgerKeeper).restart(project, ACTOR, reason);
       console.log(
         `${project.name}: ${problem === null ? 'sound, and left alone' : `restarted under a new origin. ${problem}`}`,
       );

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { open, readFile } from 'node:fs/promises';
-import { createInterface } from 'node:readline';
 import { BundleCheck } from '#lib/bundle';
 import { NotVerified, openNote, parseCheckpoint, parseVerifier, verifyConsistency } from '#lib/ledger';
 import type { Checkpoint, Verifier } from '#lib/ledger';
 import type { Fault, Verdict } from '#lib/verify';
 import { ApiClient } from './api-client.js';
+import { linesOf } from './lines.js';
 import { CommandError, plain, progressBar } from './terminal.js';
 
 export interface VerifyOptions {
@@ -60,10 +60,7 @@ async function verifyBundle(path: string, keys: Verifier[], show: Show): Promise
   const check = new BundleCheck(keys);
   let [number, read] = [0, 0];
   try {
-    for await (const line of createInterface({
-      input: file?.createReadStream() ?? process.stdin,
-      crlfDelay: Infinity,
-    })) {
+    for await (const line of linesOf(file?.createReadStream() ?? process.stdin)) {
       number++;
       bar.update((read += line.length + 1));
       if (line.trim() !== '') check.read(line.trim());
@@ -100,15 +97,15 @@ async function verifyServer(deep: boolean, keys: Verifier[] | undefined, show: S
 }
 
 /** Why the two cannot be of one history, if they cannot. The server's proof is checked here, not taken on trust. */
-async function compare(own: Checkpoint, found: Checkpoint | null, mayBeOlder: boolean): Promise<string | null> {
-  const size = found?.size ?? 0;
-  const isOurs = own.origin === (found?.origin ?? own.origin);
+async function compare(own: Checkpoint, found: Checkpoint, mayBeOlder: boolean): Promise<string | null> {
+  const { size } = found;
+  const isOurs = own.origin === found.origin;
   const origins = isOurs
     ? ''
-    : ` Yours is of ${own.origin}, and this is ${found!.origin}: another project, or a restarted ledger.`;
+    : ` Yours is of ${own.origin}, and this is ${found.origin}: another project, or a restarted ledger.`;
   if (own.size > size && !mayBeOlder)
-    return `Your checkpoint covers ${own.size} segments, but the log has ${size} that hold: its tail is gone.${origins}`;
-  const [older, newer] = own.size <= size ? [own, found!] : [found!, own];
+    return `Your checkpoint covers ${own.size} segments, but the log has ${size}: its tail is gone.${origins}`;
+  const [older, newer] = own.size <= size ? [own, found] : [found, own];
   const path = `/api/v1/ledger/consistency?from=${older.size}&to=${newer.size}`;
   const { proof } =
     older.size === newer.size ? { proof: [] } : await ApiClient.fromEnv().get<{ proof: string[] }>(path);
@@ -132,7 +129,10 @@ export async function verify(bundle: string | undefined, options: VerifyOptions)
     throw new CommandError('--deep checks a server; a bundle holds no graphs or metrics');
   const keys = key === undefined ? undefined : await reading('--key', () => readKeys(key));
   const own =
-    ownFile && (await reading(ownFile, async () => parseCheckpoint(`${(await readLines(ownFile)).join('\n')}\n`)));
+    ownFile !== undefined &&
+    (await reading(`--checkpoint ${ownFile}`, async () =>
+      parseCheckpoint(`${(await readLines(ownFile)).join('\n')}\n`),
+    ));
 
   let shown = 0;
   const show: Show = (fault) => {
@@ -141,8 +141,8 @@ export async function verify(bundle: string | undefined, options: VerifyOptions)
   };
   const outcome = await (bundle === undefined ? verifyServer(deep, keys, show) : verifyBundle(bundle, keys!, show));
   const { checkpoint, facts, words } = outcome;
-  const mismatch =
-    own && (checkpoint ?? bundle === undefined) && (await compare(own, checkpoint, bundle !== undefined));
+  const unchecked = outcome.faults === 0 && 'The log has no checkpoint at all, though you hold one';
+  const mismatch = own && (checkpoint ? await compare(own, checkpoint, bundle !== undefined) : unchecked);
   if (mismatch) show({ kind: 'checkpoint', message: mismatch });
   const faults = outcome.faults + (mismatch ? 1 : 0);
 

@@ -49,7 +49,7 @@ export class JobList implements BeforeApplicationShutdown {
       job('tidy', settings.expire_every, async () => {
         await this.parking.expire();
         await outbox.prune();
-        await this.patrol.checkProjects(await this.projects.all());
+        await this.patrol.checkProjects();
       }),
     ]);
   }

@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import { Inject, Injectable } from '@nestjs/common';
 import { IsNull } from 'typeorm';
+import { Journal } from '#lib/keyring';
 import { sha256 } from '#lib/ledger';
 import { ServiceLog } from '#lib/recorder';
 import { redactText } from '#lib/redaction';
@@ -68,8 +69,18 @@ export class Keys {
       if (key?.revoked_at !== null) return key !== undefined;
       await sql.query('UPDATE api_keys SET revoked_at = now() WHERE id = $1', [id]);
       await this.log.write(sql, project, { type: 'key.revoked', actor, attributes: { key_id: id } });
+      this.journal(project).add([id]);
       return true;
     });
+  }
+
+  /** After a restore, revokes again what the backup has brought back. */
+  async repeatRevocations(project: Project, actor: string): Promise<void> {
+    for (const id of this.journal(project).read()) await this.revoke(project, id, true, actor);
+  }
+
+  private journal(project: Project): Journal {
+    return new Journal(this.settings.data_dir, project.name, 'revoked');
   }
 
   private async insert(

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InvalidEvent, parseJson, readEvent, TEXT_FIELDS, withoutText } from '#lib/events';
+import { TEXT_FIELDS, withoutText } from '#lib/events';
 import type { AuditEvent } from '#lib/events';
 import {
   commitmentOf,
@@ -13,6 +13,7 @@ import {
 import type { Checkpoint, Verifier } from '#lib/ledger';
 import { anyLine, Manifest } from './format.js';
 import type { eventLine, headLine, segmentLine, sessionLine } from './format.js';
+import { parseOnce, strictEvent } from './strict.js';
 
 export interface BundleSummary {
   checkpoint: Checkpoint;
@@ -27,6 +28,11 @@ const isBare = (event: AuditEvent): boolean => {
   const bare = withoutText(event);
   return TEXT_FIELDS.every((field) => JSON.stringify(event[field]) === JSON.stringify(bare[field]));
 };
+
+function describe(error: unknown): string {
+  if (error instanceof z.ZodError) return `${error.issues[0]!.path.join('.')}: ${error.issues[0]!.message}`;
+  return error instanceof RangeError ? error.message : 'not JSON';
+}
 
 /** Checks a bundle line by line, with nothing but the log's public key. Every method throws `NotVerified`. */
 export class BundleCheck {
@@ -68,12 +74,9 @@ export class BundleCheck {
 
   private parse(text: string): z.output<typeof anyLine> {
     try {
-      return anyLine.parse(parseJson(text));
+      return anyLine.parse(parseOnce(text));
     } catch (error) {
-      const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
-      throw new NotVerified(
-        `it is not a line of a bundle (${issue ? `${issue.path.join('.')}: ${issue.message}` : 'not JSON'})`,
-      );
+      throw new NotVerified(`it is not a line of a bundle (${describe(error)})`);
     }
   }
 
@@ -110,13 +113,8 @@ export class BundleCheck {
     const fail = (problem: string): never => {
       throw new NotVerified(`event ${String(line.event.event_id)} of session ${session.session_id} ${problem}`);
     };
-    let event: AuditEvent;
-    try {
-      event = readEvent(line.event);
-    } catch (error) {
-      if (!(error instanceof InvalidEvent)) throw error;
-      return fail(`is not an event: ${error.message}`);
-    }
+    const { data: event, error } = strictEvent.safeParse(line.event);
+    if (!event) return fail(`is not as the schema has it (${describe(error)})`);
     const leaf = hashEvent(this.head!.project, { ...line, event, received_at: segment.received_at });
     if (event.session_id !== session.session_id) fail('belongs to another session');
     this.expectNumber(line.number);

@@ -1,15 +1,14 @@
 // A bundle is JSON Lines. docs/ledger.md is the specification.
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { parseTime } from '#lib/events';
 import { formatCheckpoint } from '#lib/ledger';
 import type { Checkpoint } from '#lib/ledger';
+import { time } from './strict.js';
 
 const hash = z
   .base64()
   .length(44)
   .transform((text) => Buffer.from(text, 'base64'));
-const time = z.string().transform(parseTime).pipe(z.bigint('expected an RFC 3339 time'));
 const count = z.int().min(0);
 
 export const headLine = z.strictObject({
@@ -40,7 +39,7 @@ export const segmentLine = z.strictObject({
 
 export const eventLine = z.strictObject({
   type: z.literal('event'),
-  event: z.record(z.string(), z.unknown()),
+  event: z.custom<Record<string, unknown>>((value) => value instanceof Object),
   number: count,
   via: z.enum(['kafka', 'http', 'otlp', 'service']),
   cache_hit: z.boolean(),

@@ -1,7 +1,7 @@
 import { emptyMap, InvalidEvent, LIMITS, STATUSES } from './event.js';
 import type { AuditEvent, Cause, Message, Micros, Status } from './event.js';
 import { stringifyJson } from './json.js';
-import { EARLIEST, LATEST, parseTime } from './time.js';
+import { isInRange, parseTime } from './time.js';
 
 type Fields = Record<string, unknown>;
 
@@ -41,7 +41,7 @@ function time(value: unknown, field: string): Micros | null {
   if (result === null) {
     throw new InvalidEvent(`${field} must be an RFC 3339 time with an offset, such as 2027-01-02T15:04:05Z`);
   }
-  if (result < EARLIEST || result > LATEST) {
+  if (!isInRange(result)) {
     throw new InvalidEvent(
       `${field} lies outside the years 1 to 9999; Avro times are in microseconds, JSON times in RFC 3339`,
     );

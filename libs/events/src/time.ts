@@ -3,6 +3,8 @@ import type { Micros } from './event.js';
 export const EARLIEST: Micros = -62_135_596_800_000_000n;
 export const LATEST: Micros = 253_402_300_799_999_999n;
 
+export const isInRange = (time: Micros | null): boolean => time !== null && time >= EARLIEST && time <= LATEST;
+
 const RFC_3339 = /^(\d{4}-\d\d-(\d\d))[Tt ](\d\d:\d\d:\d\d)(?:\.(\d+))?(?:[Zz]|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)$/;
 
 /** Null unless the text is a real RFC 3339 time with an offset. Digits past the microsecond are cut. */

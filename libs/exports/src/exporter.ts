@@ -3,7 +3,7 @@ import { formatTime, SERVICE_SESSION } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { Keyring } from '#lib/keyring';
 import type { Checkpoint } from '#lib/ledger';
-import { findEvent, findSession, NotFound, pageEvents, showEvent } from '#lib/queries';
+import { BadQuery, findEvent, findSession, NotFound, pageEvents, showEvent } from '#lib/queries';
 import { ServiceLog } from '#lib/recorder';
 import { latestNote, Notary, Sealer } from '#lib/sealing';
 import { Database } from '#lib/store';
@@ -30,6 +30,7 @@ export class Exporter {
 
   /** Records the export, then gives its lines, some at a time. */
   async export(project: Project, scope: Scope, format: ExportFormat, actor: string): Promise<AsyncIterable<object[]>> {
+    if ('from' in scope && scope.from > scope.to) throw new BadQuery('from is later than to');
     const one =
       'session_id' in scope && (await this.database.snapshot((sql) => findSession(sql, project, scope.session_id)));
     const period = 'from' in scope && { from: formatTime(scope.from), to: formatTime(scope.to) };

@@ -20,9 +20,9 @@ export interface SessionFold {
   reporters: number[];
   /** Whether `started_at` was told by a producer's clock rather than by ours. */
   timed: boolean;
-  /** The numbers of the events whose attributes the session shows. */
-  start_number: number | null;
-  end_number: number | null;
+  /** The ids of the events whose attributes the session shows. */
+  start_event: string | null;
+  end_event: string | null;
 }
 
 export interface SessionSummary
@@ -71,7 +71,7 @@ function tierOf(event: AuditEvent): '0' | '1' | '2' | '3' {
 
 function mergeEvents(session: SessionSummary, fold: SessionFold, events: Told[]): void {
   const ranks = new Ranks(SLOTS, fold.ranks);
-  for (const { event, key, number, received_at } of events) {
+  for (const { event, key, received_at } of events) {
     const tier = tierOf(event);
     const objective = tier === '0' ? (event.name ?? event.input) : event.name;
     const namesIt = tier < '2' || (tier === '2' && event.event_type.startsWith('task.'));
@@ -83,11 +83,11 @@ function mergeEvents(session: SessionSummary, fold: SessionFold, events: Told[])
     for (const label in event.attributes) {
       if (isLabel(label) && ranks.first(label, tier + key)) session[label] = event.attributes[label]!;
     }
-    if ((tier === '0' || tier === '2') && ranks.first('attributes', tier + key)) fold.start_number = number;
+    if ((tier === '0' || tier === '2') && ranks.first('attributes', tier + key)) fold.start_event = event.event_id;
     if (tier === '1' && ranks.last('end', key)) {
       session.status = event.status ?? 'ok';
       session.ended_at = isPlausible(event.timestamp) ? event.timestamp : null;
-      fold.end_number = number;
+      fold.end_event = event.event_id;
     }
 
     const { started_at, timestamp } = event;
@@ -154,8 +154,8 @@ export function foldSession<Session extends SessionSummary>(
     sums: zeros,
     reporters: zeros,
     timed: false,
-    start_number: null,
-    end_number: null,
+    start_event: null,
+    end_event: null,
   };
   const fold = { ...old, sums: [...old.sums], reporters: [...old.reporters] };
   const session = { ...before, fold };

@@ -1,2 +1,3 @@
 export * from './generation.js';
 export * from './keyring.js';
+export * from './journal.js';

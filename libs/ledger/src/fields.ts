@@ -4,7 +4,16 @@ import { sha256 } from './merkle.js';
 const HEAD_BYTES = 5;
 const USUAL_BYTES = 1 << 16;
 
-/** Writes tagged fields: a tag byte, a 32-bit length, the value. Absent values are left out, so fields can be added. */
+/** Within a list an absent value would let one entry run into the next. */
+export function present<T>(value: T): T {
+  if (value === null) throw new TypeError('A required field is null');
+  return value;
+}
+
+/**
+ * Writes tagged fields: a tag byte, a 32-bit length, the value. Absent values are left out, so fields can be added.
+ * Types are checked because JSON columns can hold anything, and "4" must not hash as 4 does.
+ */
 export class Fields {
   private buffer: Buffer = Buffer.allocUnsafe(USUAL_BYTES);
   private view = viewOf(this.buffer);
@@ -22,6 +31,7 @@ export class Fields {
 
   text(tag: number, value: string | null): this {
     if (value === null) return this;
+    if (typeof value !== 'string') throw new TypeError('A text field must be a string');
     this.reserve(roomForText(value));
     return this.close(tag, writeText(this.buffer, value, this.end + HEAD_BYTES));
   }
@@ -35,6 +45,7 @@ export class Fields {
 
   integer(tag: number, value: number | bigint | null): this {
     if (value === null) return this;
+    if (typeof value !== 'bigint' && !Number.isSafeInteger(value)) throw new TypeError('An integer field must be one');
     this.reserve(8);
     writeLong(this.view, value, this.end + HEAD_BYTES);
     return this.close(tag, 8);

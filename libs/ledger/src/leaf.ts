@@ -1,7 +1,7 @@
 // Stored trails must verify for ever: add tags, but never change or reuse one. docs/ledger.md is the specification.
 import { compareText } from '#lib/events';
 import type { AuditEvent, Message, Recorded } from '#lib/events';
-import { Fields } from './fields.js';
+import { Fields, present } from './fields.js';
 
 const fields = new Fields();
 /** RFC 9162's prefix for a leaf, then the version of the event encoding. */
@@ -59,7 +59,9 @@ export function hashEvent(project: string, recorded: Recorded): Buffer {
     .integer(12, event.monotonic_ns)
     .text(13, event.step_id)
     .text(14, event.parent_step_id);
-  for (const cause of event.causes) fields.text(15, cause.kind).text(16, cause.step_id).text(17, cause.session_id);
+  for (const cause of event.causes) {
+    fields.text(15, present(cause.kind)).text(16, present(cause.step_id)).text(17, cause.session_id);
+  }
   return fields
     .integer(18, event.started_at)
     .text(19, event.status)

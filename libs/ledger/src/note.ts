@@ -63,7 +63,7 @@ export function openNote(note: string, verifiers: Verifier[]): string {
     if (verify(null, Buffer.from(text), key, signature.subarray(KEY_ID_BYTES))) return text;
     throw new NotVerified('its signature does not match its text');
   }
-  throw new NotVerified('no trusted key has signed it');
+  throw new NotVerified('no trusted key has signed it; after a rotation or a restart there is a newer key');
 }
 
 export interface Checkpoint {

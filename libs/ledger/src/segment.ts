@@ -1,5 +1,5 @@
 import type { Micros } from '#lib/events';
-import { Fields } from './fields.js';
+import { Fields, present } from './fields.js';
 
 /** A run of leaves that belong to one session: its id, the first event's number, and how many there are. */
 export type Span = [sessionId: string, first: number, count: number];
@@ -20,7 +20,9 @@ const SEGMENT_PREFIX = Buffer.of(0x00, 0x81);
 
 export function hashSpans(spans: Span[]): Buffer {
   fields.start(Buffer.of(0x82));
-  for (const [sessionId, first, count] of spans) fields.text(1, sessionId).integer(2, first).integer(3, count);
+  for (const [sessionId, first, count] of spans) {
+    fields.text(1, present(sessionId)).integer(2, present(first)).integer(3, present(count));
+  }
   return fields.hash();
 }
 

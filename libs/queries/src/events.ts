@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { formatTime, RECORD_KEY, toJsonEvent } from '#lib/events';
 import type { Recorded } from '#lib/events';
 import { readEvents } from '#lib/store';
-import type { SessionRow, Sql, StoredEvent } from '#lib/store';
+import type { SessionRow, Sql, StoredEvent, TextDepth } from '#lib/store';
 import { readCursor, writeCursor } from './paging.js';
 import type { Page, Paging } from './paging.js';
 import { showTime, timeInput } from './shapes.js';
@@ -31,7 +31,7 @@ export async function pageEvents(sql: Sql, session: SessionRow, filter: EventFil
     ? [after[0] ?? 'infinity', after[1] === null, after[1] ?? '', after[2] ?? LAST_SEQ, after[3]]
     : ['-infinity', false, '', 0, ''];
   const candidates = `SELECT * FROM events
-    WHERE session_key = $1 AND received_at BETWEEN $2 AND $3 AND (${STORY}) > ($4, $5, $6, $7, $8)
+    WHERE session_key = $1 AND leaf_index >= 0 AND received_at BETWEEN $2 AND $3 AND (${STORY}) > ($4, $5, $6, $7, $8)
       AND ($9::text IS NULL OR step_id = $9) AND ($10::text IS NULL OR event_type = $10)
     ORDER BY ${STORY} LIMIT $11`;
   const values = [
@@ -42,6 +42,7 @@ export async function pageEvents(sql: Sql, session: SessionRow, filter: EventFil
     filter.step_id,
     filter.event_type,
   ];
+  await sql.preferIndexOrder();
   const lengths = await sql.query<{ text_length: number }>(`SELECT text_length FROM (${candidates}) page`, [
     ...values,
     filter.limit + 1,
@@ -58,7 +59,12 @@ export async function pageEvents(sql: Sql, session: SessionRow, filter: EventFil
   };
 }
 
-export async function findEvent(sql: Sql, session: SessionRow, eventId: string): Promise<StoredEvent | undefined> {
+export async function findEvent(
+  sql: Sql,
+  session: SessionRow,
+  eventId: string,
+  text?: TextDepth,
+): Promise<StoredEvent | undefined> {
   const selection = 'SELECT * FROM events WHERE session_key = $1 AND event_id = $2 AND received_at >= $3';
-  return (await readEvents(sql, selection, [session.key, eventId, session.first_received_at]))[0];
+  return (await readEvents(sql, selection, [session.key, eventId, session.first_received_at], text))[0];
 }

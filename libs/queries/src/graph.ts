@@ -53,8 +53,10 @@ export async function pageGraph(
   { limit, cursor }: Paging,
 ): Promise<z.infer<typeof graphShape>> {
   const after = readCursor(cursor, z.tuple([z.string(), z.string()])) ?? ['', ''];
+  await sql.preferIndexOrder();
   const rows = await sql.query<StepRow>(
-    'SELECT * FROM steps WHERE session_key = $1 AND (position, step_id) > ($2, $3) ORDER BY position, step_id LIMIT $4',
+    `SELECT * FROM steps WHERE session_key = $1 AND position >= '' AND (position, step_id) > ($2, $3)
+     ORDER BY position, step_id LIMIT $4`,
     [session.key, ...after, limit + 1],
   );
   const { data: nodes, next_cursor } = pageOf(

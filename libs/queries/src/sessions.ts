@@ -3,6 +3,7 @@ import { emptyMap, formatTime, SERVICE_SESSION } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { gapsIn } from '#lib/graph';
 import type { ConflictRow, Project, SessionRow, Sql } from '#lib/store';
+import { findEvent } from './events.js';
 import { NotFound, pageOf, readCursor } from './paging.js';
 import type { Page, Paging } from './paging.js';
 import { showTime, timeInput } from './shapes.js';
@@ -80,15 +81,13 @@ export async function listSessions(
 }
 
 export async function describeSession(sql: Sql, session: SessionRow): Promise<z.infer<typeof sessionDetailShape>> {
-  const { start_number, end_number } = session.fold!;
-  const maps = await sql.query<{ attributes: Record<string, string> | null }>(
-    'SELECT attributes FROM contents WHERE session_key = $1 AND number = ANY($2) AND received_at >= $3 ORDER BY number = $4',
-    [session.key, [start_number, end_number], session.first_received_at, start_number],
-  );
+  const attributes = emptyMap();
+  for (const id of [session.fold!.end_event, session.fold!.start_event]) {
+    if (id !== null) Object.assign(attributes, (await findEvent(sql, session, id, 'labels'))?.event.attributes);
+  }
   const [counted] = await sql.query<{ count: number }>('SELECT count(*) FROM conflicts WHERE session_key = $1', [
     session.key,
   ]);
-  const attributes = Object.assign(emptyMap(), ...maps.map((row) => row.attributes));
   return { ...showSession(session), attributes, conflicts: counted!.count };
 }
 

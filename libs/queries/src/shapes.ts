@@ -1,6 +1,6 @@
 // What the API answers with. The OpenAPI document is made from these.
 import { z } from 'zod';
-import { formatTime, parseTime, RECORD_KEY, STATUSES } from '#lib/events';
+import { formatTime, isInRange, parseTime, RECORD_KEY, STATUSES } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { STEP_KINDS } from '#lib/graph';
 
@@ -11,7 +11,7 @@ export const showTime = (time: Micros | null): string | null => (time === null ?
 export const timeInput = z.string().transform((text, context) => {
   // A plus sign that was not escaped reaches us as a space.
   const time = parseTime(text.replace(/ (?=\d\d:?\d\d$)/, '+'));
-  if (time === null) context.addIssue('expected an RFC 3339 time with an offset, such as 2027-01-02T15:04:05Z');
+  if (!isInRange(time)) context.addIssue('expected an RFC 3339 time with an offset, such as 2027-01-02T15:04:05Z');
   return time ?? z.NEVER;
 });
 

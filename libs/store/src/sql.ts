@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import pg from 'pg';
-import { formatTime, parseTime } from '#lib/events';
+import { EARLIEST, formatTime, LATEST, parseTime } from '#lib/events';
 import type { Micros } from '#lib/events';
 import { binaryArray } from './binary.js';
 import type { CopyRows } from './copy.js';
@@ -11,9 +11,9 @@ import { escapeText, unescapeText } from './text.js';
 /** Rows that are read together mostly share their seconds, and the fraction is cheap to read. */
 const seconds = new LRUCache<string, bigint>({ max: 2000, memoMethod: (text) => parseTime(`${text}Z`) ?? 0n });
 
-/** The connection's zone is UTC, so the text ends in `+00`. */
-function parseStoredTime(text: string): Micros | null {
-  if (!text.endsWith('+00') || text[4] !== '-') return null;
+/** The connection's zone is UTC. A time that we would never store must not pass for null, so it comes out of range. */
+function parseStoredTime(text: string): Micros {
+  if (!text.endsWith('+00') || text[4] !== '-') return /^-|BC$/.test(text) ? EARLIEST - 1n : LATEST + 1n;
   return seconds.memo(text.slice(0, 19)) + BigInt(Math.round(Number(text.slice(19, -3)) * 1e6));
 }
 
@@ -99,6 +99,11 @@ export class Sql {
   /** For a transaction that reads whole tables, which the connection's settings otherwise steer away from. */
   async allowScans(): Promise<void> {
     await this.query('SET LOCAL enable_seqscan = on; SET LOCAL cursor_tuple_fraction = 1');
+  }
+
+  /** For paging, where statistics that know only small sessions would have a large one sorted for every page. */
+  async preferIndexOrder(): Promise<void> {
+    await this.query('SET LOCAL enable_sort = off');
   }
 
   /** Holds a named lock until the transaction ends. */

@@ -1,5 +1,5 @@
 import { emptyMap } from '#lib/events';
-import type { AuditEvent, Message, Recorded } from '#lib/events';
+import type { AuditEvent, Cause, Message, Recorded } from '#lib/events';
 import { splitHashes } from '#lib/ledger';
 import type { Sql } from './sql.js';
 import type { ContentRow, EventRow, MessageRow } from './tables.js';
@@ -41,6 +41,12 @@ export function messageKey(sessionKey: number, hash: Buffer): string {
   return `${sessionKey} ${hash.toString('latin1')}`;
 }
 
+/** Only what the ledger covers is served, whatever else the column has been made to hold. */
+function toCause(stored: Cause | null): Cause {
+  const { kind, step_id, session_id } = { ...stored } as Cause;
+  return { kind, step_id, session_id };
+}
+
 function toEvent(row: Joined, messages: Message[] | null): AuditEvent {
   return {
     event_id: row.event_id,
@@ -54,7 +60,7 @@ function toEvent(row: Joined, messages: Message[] | null): AuditEvent {
     agent: row.agent ?? null,
     step_id: row.step_id,
     parent_step_id: row.parent_step_id,
-    causes: row.causes ?? [],
+    causes: Array.isArray(row.causes) ? row.causes.map(toCause) : [],
     name: row.name ?? null,
     started_at: row.started_at,
     status: row.status,

@@ -1,11 +1,10 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { compactAll } from '#lib/analytics';
 import { compareText, SERVICE_SESSION } from '#lib/events';
+import { Journal } from '#lib/keyring';
 import { sha256 } from '#lib/ledger';
 import { BadQuery, NotFound } from '#lib/queries';
-import { appendRollups, Channel, ERASURE, lockDerived, lockSessions, ServiceLog } from '#lib/recorder';
+import { admitter, appendRollups, Channel, ERASURE, lockDerived, lockSessions, ServiceLog } from '#lib/recorder';
 import { SETTINGS } from '#lib/settings';
 import type { Settings } from '#lib/settings';
 import { Database } from '#lib/store';
@@ -43,6 +42,12 @@ export class Eraser {
 
   /** Every session in which any event has this attribute value. The value itself stays out of the ledger. */
   async eraseByAttribute(project: Project, key: string, value: string, grounds: Grounds): Promise<string[]> {
+    const asStored = admitter(project)({
+      event_id: '-',
+      session_id: '-',
+      event_type: '-',
+      attributes: { [key]: value },
+    });
     await this.channel.catchUp(project);
     // Matching the JSON's text spares parsing every row, and works where a value holds U+0000.
     const pair = `${JSON.stringify(key)}:${JSON.stringify(value)}`;
@@ -50,23 +55,29 @@ export class Eraser {
       await sql.allowScans();
       return sql.query<{ session_id: string }>(
         `SELECT session_id FROM sessions WHERE project_id = $1 AND session_id <> $2 AND key IN (
-           SELECT session_key FROM contents WHERE project_id = $1 AND (starts_with(attributes::text, $3) OR strpos(attributes::text, $4) > 0))`,
+           SELECT session_key FROM contents WHERE starts_with(attributes::text, $3) OR strpos(attributes::text, $4) > 0)`,
         [project.id, SERVICE_SESSION, `{${pair}`, `,${pair}`],
       );
     });
-    return this.erase(
+    const erased = await this.erase(
       project,
       found.map((row) => row.session_id),
       grounds,
       key,
     );
+    if (asStored.attributes[key] === value) return erased;
+    throw new BadQuery(
+      'Redaction replaces this value before it is stored, so sessions cannot be found by it; erase them by id. ' +
+        `${erased.length} that held it from before the rule were erased.`,
+    );
   }
 
   /** After a restore, erases again what the backup or Kafka would bring back. */
   async repeat(project: Project, actor: string): Promise<void> {
-    const lines = existsSync(this.journal(project)) ? readFileSync(this.journal(project), 'utf8').split('\n') : [];
-    const ids = new Set<string>(lines.filter(Boolean).flatMap((line) => JSON.parse(line)));
-    await this.erase(project, [...ids], { actor, reason: 'Erased before the database was restored' });
+    await this.erase(project, this.journal(project).read(), {
+      actor,
+      reason: 'Erased before the database was restored',
+    });
   }
 
   private async erase(
@@ -83,9 +94,7 @@ export class Eraser {
           await this.log.write(sql, project, { type: ERASURE, actor, sessions, attributes: { reason, attribute } });
         return sessions.map((session) => session.session_id);
       });
-      if (erased.length === 0) continue;
-      mkdirSync(dirname(this.journal(project)), { recursive: true });
-      appendFileSync(this.journal(project), `${JSON.stringify(erased)}\n`, { flush: true });
+      this.journal(project).add(erased);
     }
     // A rollup and its retraction both spell out an agent's or tool's name until they are summed.
     await compactAll(this.database, project.id);
@@ -112,8 +121,7 @@ export class Eraser {
     return sessions;
   }
 
-  /** The ids of erased sessions, kept outside the database so that a restore cannot undo an erasure. */
-  private journal(project: Project): string {
-    return join(this.settings.data_dir, 'erasures', `${project.name}.jsonl`);
+  private journal(project: Project): Journal {
+    return new Journal(this.settings.data_dir, project.name, 'erased');
   }
 }

@@ -18,7 +18,7 @@ export class Expirer {
 
   async expire(project: Project): Promise<void> {
     const span = parseSpan(project.retention ?? '');
-    if (span === null) return;
+    if (span === null || span > now()) return;
     const cutoff = now() - span;
     for (let after = ''; ;) {
       const idle = await this.database.query<{ session_id: string }>(

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Projects } from '#lib/access';
+import { Keys, Projects } from '#lib/access';
 import { Keyring } from '#lib/keyring';
 import { formatVerifier, Frontier, NotVerified } from '#lib/ledger';
 import { ServiceLog } from '#lib/recorder';
@@ -26,6 +26,7 @@ export class LedgerKeeper {
     private readonly database: Database,
     private readonly keyring: Keyring,
     private readonly projects: Projects,
+    private readonly keys: Keys,
     private readonly notary: Notary,
     private readonly sealer: Sealer,
     private readonly eraser: Eraser,
@@ -45,6 +46,12 @@ export class LedgerKeeper {
         .seal(project)
         .catch((error: unknown) => (error instanceof NotVerified ? null : Promise.reject(error)));
     }
+  }
+
+  /** Makes again the projects that a restore has lost, so that their topics are read and their erasures hold. */
+  async recallProjects(actor: string): Promise<Project[]> {
+    for (const name of this.notary.keptProjects()) await this.projects.create(name, actor);
+    return this.projects.all();
   }
 
   /**
@@ -69,6 +76,7 @@ export class LedgerKeeper {
     });
     if (done) await this.notary.keep(next, done.note);
     await this.eraser.repeat(next, actor);
+    await this.keys.repeatRevocations(next, actor);
     return done?.problem ?? null;
   }
 

@@ -11,7 +11,13 @@ import type { Report } from './faults.js';
 
 /** The fold lists producers in the order of their arrival, which is no part of the result. */
 function comparable({ fold, ...rest }: SessionSummary): object {
-  return { ...rest, fold: fold && { ...fold, producers: Array.isArray(fold.producers) && new Map(fold.producers) } };
+  return {
+    ...rest,
+    fold: fold && {
+      ...fold,
+      producers: Array.isArray(fold.producers) && new Set(fold.producers.map((seen) => JSON.stringify(seen))),
+    },
+  };
 }
 
 /** A bigint column comes back as a number where that is exact. */

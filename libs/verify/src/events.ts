@@ -1,3 +1,4 @@
+import { isInRange } from '#lib/events';
 import { commitmentOf, splitHashes } from '#lib/ledger';
 import { streamEvents } from '#lib/store';
 import type { Project, SegmentRow, SessionRow, Sql, StoredEvent } from '#lib/store';
@@ -7,7 +8,7 @@ import type { Forgotten } from './forgotten.js';
 
 type Bounds = Pick<
   SessionRow,
-  'key' | 'session_id' | 'next_number' | 'expired_before' | 'first_received_at' | 'last_received_at'
+  'key' | 'session_id' | 'started_at' | 'next_number' | 'expired_before' | 'first_received_at' | 'last_received_at'
 >;
 type Verdict = Pick<Fault, 'kind' | 'message'> | null;
 
@@ -33,6 +34,7 @@ function judgeText(stored: StoredEvent, isErased: boolean): Verdict {
 function isServed({ session_key, number, received_at }: StoredEvent, rows: Bounds[] = []): boolean {
   const [row] = rows;
   if (rows.length !== 1 || row!.key !== session_key) return false;
+  if (![row!.started_at, row!.first_received_at, row!.last_received_at].every(isInRange)) return false;
   return (
     number >= row!.expired_before &&
     number < row!.next_number &&
@@ -73,7 +75,7 @@ export async function checkEvents(
   const held = [...sound.values()].map(({ segment }) => segment);
   const sessions = new Map<string, Bounds[]>();
   const rows = await sql.query<Bounds>(
-    `SELECT key, session_id, next_number, expired_before, first_received_at, last_received_at FROM sessions
+    `SELECT key, session_id, started_at, next_number, expired_before, first_received_at, last_received_at FROM sessions
      WHERE project_id = $1 AND session_id = ANY($2)`,
     [project.id, [...new Set(held.flatMap((segment) => segment.spans.map(([id]) => id)))]],
   );
@@ -123,6 +125,14 @@ export async function checkStrays(sql: Sql, project: Project, forgotten: Forgott
   for await (const page of sql.stream<Omit<Fault, 'kind' | 'message'>>(strays, [project.id])) {
     for (const place of page)
       report({ kind: 'inserted', message: 'The event belongs to no segment of the ledger', ...place });
+  }
+  const orphans = `SELECT session_id FROM sessions s WHERE project_id = $1 AND (
+    key IN (SELECT session_key FROM contents c WHERE NOT EXISTS (
+      SELECT FROM events e WHERE e.session_key = c.session_key AND e.number = c.number AND e.received_at = c.received_at))
+    OR (salt IS NULL AND EXISTS (SELECT FROM messages WHERE session_key = s.key)))`;
+  for await (const page of sql.stream<{ session_id: string }>(orphans, [project.id])) {
+    for (const place of page)
+      report({ kind: 'text', message: 'The session holds text that belongs to no event', ...place });
   }
   const counts = `SELECT session_id, next_number, expired_before, count(e.number) AS held FROM sessions s LEFT JOIN events e ON e.session_key = s.key
     WHERE s.project_id = $1 GROUP BY session_id, next_number, expired_before, s.key

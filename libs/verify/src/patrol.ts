@@ -65,14 +65,16 @@ export class Patrol {
   }
 
   /** A project that is deleted or renamed would otherwise take its alarms with it. */
-  async checkProjects(projects: Project[]): Promise<void> {
-    const gone = this.notary.keptProjects().filter((name) => !projects.some((project) => project.name === name));
-    const [home] = projects.toSorted((a, b) => a.id - b.id);
-    if (!home || gone.length === 0) return;
-    // One made since the list was read is not gone.
-    const since = await this.database.query('SELECT FROM projects WHERE name = ANY($1)', [gone]);
-    if (since.length === gone.length) return;
-    const summary = 'A project that has a kept checkpoint is no longer in the database';
+  async checkProjects(): Promise<void> {
+    // The files are listed first, so a project that is being made is not taken for gone.
+    const kept = this.notary.keptProjects();
+    const projects = await this.database.query<Project>('SELECT * FROM projects ORDER BY id');
+    const gone = kept.filter((name) => !projects.some((project) => project.name === name));
+    const [home] = projects;
+    if (!home) return;
+    if (gone.length === 0) return this.alerts.resolve(home, 'integrity', 'projects');
+    // Their names are not for the readers of another project.
+    const summary = `${gone.length} projects that have a file in checkpoints/ are no longer in the database`;
     await this.alerts.raise(home, { kind: 'integrity', subject: 'projects', summary, evidence: {} });
   }
 

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { eventLine, segmentLine } from '#lib/bundle';
 import { EXPORT_FORMATS, Exporter } from '#lib/exports';
 import type { ExportFormat, Scope } from '#lib/exports';
-import { timeInput, timeText } from '#lib/queries';
+import { eventShape, timeInput, timeText } from '#lib/queries';
 import type { Caller } from '../http/key.guard.js';
 import { download, NDJSON } from '../http/lines.js';
 import { Asking, From, Route } from '../http/route.js';
@@ -20,7 +20,11 @@ const proofShape = z.object({
   checkpoint: z.string(),
   salt: z.base64().nullable(),
   segment: segmentLine.extend({ received_at: timeText, ...proofs, root: z.base64(), spans_hash: z.base64() }),
-  event: eventLine.extend({ commitment: z.base64().nullable(), ...proofs }),
+  event: eventLine.extend({
+    event: eventShape.omit({ _causelog: true }),
+    commitment: z.base64().nullable(),
+    ...proofs,
+  }),
 });
 
 @ApiTags('Exports')
