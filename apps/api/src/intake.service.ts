@@ -30,7 +30,7 @@ export class Intake {
         if (!(error instanceof InvalidEvent || error instanceof RangeError)) throw error;
         receipt.rejected.push({
           index,
-          reason: error instanceof RangeError ? 'the event is nested too deeply' : error.message,
+          reason: error instanceof RangeError ? 'the event is nested too deeply' : (error as Error).message,
         });
       }
       if (++index % BATCH_EVENTS > 0) continue;

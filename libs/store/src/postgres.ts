@@ -8,6 +8,16 @@ const FEW_ROWS = 20_000;
 /** By chunk, how many rows had ever been deleted from it at the last look. */
 const seenDeleted = new Map<string, number>();
 
+/** False if the chunk was in use, or an open snapshot made it keep its deleted rows. */
+async function rewrite(database: Database, chunk: string, liveRows: number): Promise<boolean> {
+  const look = async (): Promise<{ relfilenode: number; reltuples: number }> =>
+    (await database.query<never>('SELECT relfilenode, reltuples FROM pg_class WHERE oid = $1::regclass', [chunk]))[0]!;
+  const before = await look();
+  await database.query(`VACUUM (FULL, SKIP_LOCKED) ${chunk}`);
+  const after = await look();
+  return after.relfilenode !== before.relfilenode && after.reltuples <= liveRows;
+}
+
 /**
  * Autovacuum makes room for new rows, but none come to a chunk whose week is over. One that expiry has emptied is
  * dropped. One that a few long-lived sessions or the service's own events keep alive is rewritten.
@@ -22,13 +32,17 @@ async function reclaim(database: Database): Promise<void> {
     if (seenDeleted.get(chunk) === deleted) continue;
     const { length: rows } = await database.query(`SELECT FROM ${chunk} LIMIT ${FEW_ROWS + 1}`);
     if (rows === 0) {
-      await database.query('SELECT drop_chunks($1, older_than => $2::timestamptz, newer_than => $3::timestamptz)', [
-        table,
-        until,
-        since,
-      ]);
-    } else if (rows <= FEW_ROWS && deleted > 0) {
-      await database.query(`VACUUM FULL ${chunk}`);
+      await database.transaction(async (sql) => {
+        // Waiting behind a long reader would hold up every query behind us. The next turn tries again.
+        await sql.query(`SET LOCAL lock_timeout = '2s'`);
+        await sql.query('SELECT drop_chunks($1, older_than => $2::timestamptz, newer_than => $3::timestamptz)', [
+          table,
+          until,
+          since,
+        ]);
+      });
+    } else if (rows <= FEW_ROWS && deleted > 0 && !(await rewrite(database, chunk, rows))) {
+      continue;
     }
     seenDeleted.set(chunk, deleted);
   }
