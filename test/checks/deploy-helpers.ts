@@ -70,7 +70,7 @@ export async function replayDockerfile(dir: string): Promise<Image> {
       // The last stage's RUN lines change the image's system, so they are not for this machine.
       await run({ program: 'sh', args: ['-c', args.join(' ')], cwd: build });
     } else if (verb === 'ENV') {
-      Object.assign(image.env, Object.fromEntries(args.map((pair) => pair.split('='))));
+      Object.assign(image.env, Object.fromEntries(args.map((pair) => pair.split(/=(.*)/))));
     } else if (verb === 'ENTRYPOINT') {
       image.entrypoint = JSON.parse(args.join(' '));
     }
