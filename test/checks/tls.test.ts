@@ -106,7 +106,6 @@ async function expectRefusal(app: App, fault: Env, cause: RegExp) {
     await until(
       async () => cause.test(log()) || run.child.exitCode !== null || (await readiness())?.ok,
       'a cause',
-      40_000,
     ).catch(() => null);
     const answer = await readiness();
     expect(answer?.status).not.toBe(200);
