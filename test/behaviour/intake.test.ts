@@ -146,6 +146,14 @@ test('an event just under 16 MiB is stored, and a page of such events says that 
   ]);
 });
 
+test('an event that redaction takes past the limit is rejected, not acknowledged', async () => {
+  const big = event('grown', 'log', { output: 'x'.repeat(2 ** 24 - 40), attributes: { password: 'x', api_key: 'y' } });
+  expect(await (await post(JSON.stringify(big))).json()).toMatchObject({
+    accepted: 0,
+    rejected: [{ reason: expect.stringContaining('once redacted') }],
+  });
+});
+
 test.each([
   [
     'a body over 64 MiB once decompressed',

@@ -159,6 +159,10 @@ export function textBytes(value: unknown): number {
   return bytes;
 }
 
+export function checkSize(event: AuditEvent, what: string): void {
+  if (textBytes(event) > LIMITS.eventBytes) throw new InvalidEvent(`${what} is larger than the limit of 16 MiB`);
+}
+
 /**
  * Checks an event from any way in, and completes it. Times are RFC 3339 text or bigint microseconds. Structured values
  * in text fields become JSON text, and unknown fields become attributes. Throws `InvalidEvent`.
@@ -205,9 +209,8 @@ export function readEvent(input: unknown): AuditEvent {
     attributes,
   };
   keepUnknown(attributes, raw, event, '');
-  if (characters * 3 > LIMITS.eventBytes && textBytes(event) > LIMITS.eventBytes) {
-    throw new InvalidEvent('the event is larger than the limit of 16 MiB');
-  }
+  bounded(Object.keys(attributes), 'attributes and unknown fields');
+  if (characters * 3 > LIMITS.eventBytes) checkSize(event, 'the event');
   return event;
 }
 

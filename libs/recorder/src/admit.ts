@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { readProducerEvent } from '#lib/events';
+import { checkSize, readProducerEvent, textLength } from '#lib/events';
 import type { AuditEvent } from '#lib/events';
 import { compileRules, redactEvent } from '#lib/redaction';
 import type { Rules } from '#lib/redaction';
@@ -19,7 +19,10 @@ export function admitter(project: Project): (raw: unknown) => AuditEvent {
   const rules = rulesOf(project);
   return (raw) => {
     const event = readProducerEvent(raw);
+    const length = textLength(event);
     redactEvent(event, rules);
+    // A marker may be longer than its secret. What we acknowledge must still be within the limit when ingest reads it.
+    if (textLength(event) > length) checkSize(event, 'once redacted, the event');
     return event;
   };
 }
