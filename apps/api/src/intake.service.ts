@@ -1,14 +1,9 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { InvalidEvent } from '#lib/events';
-import type { AuditEvent, Via } from '#lib/events';
+import type { AuditEvent, Via, Receipt } from '#lib/events';
 import { admitter, BATCH_EVENTS, Channel } from '#lib/recorder';
 import type { Project } from '#lib/store';
-
-export interface Receipt {
-  accepted: number;
-  rejected: { index: number; reason: string }[];
-}
 
 /** Takes events from any route. */
 @Injectable()

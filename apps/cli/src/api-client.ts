@@ -1,14 +1,9 @@
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson, stringifyJson, toJsonEvent } from '#lib/events';
-import type { EventDraft } from '#lib/events';
+import type { EventDraft, Receipt } from '#lib/events';
 import { linesOf } from './lines.js';
 import { CommandError, progressBar } from './terminal.js';
-
-export interface Receipt {
-  accepted: number;
-  rejected: { index: number; reason: string }[];
-}
 
 const RETRIES = 8;
 

@@ -81,6 +81,12 @@ export type EventDraft = Sparse<Omit<AuditEvent, 'causes' | 'messages'>, 'event_
   messages?: Sparse<Message, 'role'>[] | null;
 };
 
+/** The answer to a request that sent events. */
+export interface Receipt {
+  accepted: number;
+  rejected: { index: number; reason: string }[];
+}
+
 const MIB = 1024 * 1024;
 export const LIMITS = {
   eventBytes: 16 * MIB,

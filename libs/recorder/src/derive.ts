@@ -69,8 +69,8 @@ export function edgesOf({ project_id, key: session_key, session_id }: SessionRow
   return edges;
 }
 
-/** Brings locked sessions, their graphs and the metrics up to date with new events. Returns the sessions as saved. */
-export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow, Recorded[]>): Promise<SessionRow[]> {
+/** Brings locked sessions, their graphs and the metrics up to date with new events. */
+export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow, Recorded[]>): Promise<void> {
   const work = [...fresh].map(([before, events]) => ({
     before,
     told: events.map((one) => tell(one, before.salt === null)),
@@ -107,5 +107,4 @@ export async function derive(sql: Sql, projectId: number, fresh: Map<SessionRow,
   );
   await saveSessions(sql, sessions);
   await appendRollups(sql, projectId, rollups);
-  return sessions;
 }

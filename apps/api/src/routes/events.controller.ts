@@ -4,12 +4,12 @@ import { ApiConsumes, ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { InvalidEvent, parseJson, RECORD_KEY } from '#lib/events';
+import type { Receipt } from '#lib/events';
 import { eventShape } from '#lib/queries';
 import { notJson, readText } from '../http/body.js';
 import type { Caller } from '../http/key.guard.js';
 import { From, Route } from '../http/route.js';
 import { Intake } from '../intake.service.js';
-import type { Receipt } from '../intake.service.js';
 
 const MAX_EVENTS = 1_000_000;
 const sent = eventShape
